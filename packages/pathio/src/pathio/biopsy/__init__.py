@@ -1,0 +1,1 @@
+"""A volume read as a two-channel fluorescence biopsy."""

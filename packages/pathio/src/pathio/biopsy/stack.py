@@ -1,0 +1,154 @@
+"""A volume with its channels, depth axis and voxel size settled."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathio.biopsy.section import Section
+from pathio.biopsy.slabs import read_planes
+from pathio.errors import PathioError
+from pathio.volume.record import Volume, Voxel
+from pathio.volume.stains import CYTOPLASM, NUCLEAR
+
+PIXEL_RANGE_UM = (0.05, 4.0)
+"""Coarser than this, nuclei are not resolved."""
+STEP_RANGE_UM = (0.05, 500.0)
+MAX_PLANE_PIXELS = 500_000_000
+_ON_END_RATIO = 5
+_SWAPPED_RATIO = 1.5
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file does not say about itself, or says wrongly. Axes are the file's own z, y, x."""
+
+    voxel_um: Voxel | None = None
+    nuclear: int | str | None = None
+    cytoplasm: int | str | None = None
+    depth_axis: int | None = None
+
+
+class Biopsy:
+    """A stack of two-channel sections. Raises `PathioError` rather than guess what would change a result."""
+
+    def __init__(self, volume: Volume, options: ReadOptions | None = None) -> None:
+        self.volume = volume
+        self.options = options = options or ReadOptions()
+        self.channels = _choose_channels(volume, options)
+        voxel_um = options.voxel_um or volume.voxel_um
+        if voxel_um is None:
+            raise PathioError(f"{volume.path}: stores no voxel size. Give it with --voxel-um Z,Y,X.")
+        self.voxel_um: Voxel = voxel_um
+        self.depth_axis = axis = _choose_depth_axis(volume, voxel_um, options)
+        row, column = (i for i in range(3) if i != axis)
+        self.n_slices, self.step_um = volume.shape[axis], voxel_um[axis]
+        self.pixel_um = (voxel_um[row], voxel_um[column])
+        self.size_um = (volume.shape[row] * voxel_um[row], volume.shape[column] * voxel_um[column])
+        self._check_sizes(volume.shape[row] * volume.shape[column])
+
+    @property
+    def depths_um(self) -> NDArray[np.float64]:
+        return np.arange(self.n_slices, dtype=np.float64) * self.step_um
+
+    def settings(self) -> dict[str, Any]:
+        """Every choice made in reading, as plain data."""
+        return {
+            "voxel_um": [float(size) for size in self.voxel_um],
+            "nuclear": self.channels[0],
+            "cytoplasm": self.channels[1],
+            "depth_axis": self.depth_axis,
+        }
+
+    def sections(self, indices: Iterable[int] | None = None) -> Iterator[Section]:
+        """The sections asked for (all by default), from shallow to deep."""
+        indices = range(self.n_slices) if indices is None else list(indices)
+        if outside := [index for index in indices if not 0 <= index < self.n_slices]:
+            raise PathioError(f"{self.volume.path}: has slices 0 to {self.n_slices - 1}, not {outside[0]}.")
+        for index, plane in read_planes(self.volume, self.channels, self.depth_axis, indices):
+            yield Section(index, plane, self.pixel_um)
+
+    def check_channel_roles(self) -> None:
+        """Unless the user chose the channels, refuse pixels that say the two are the other way round."""
+        if self.options.nuclear is not None or self.options.cytoplasm is not None:
+            return
+        for index in dict.fromkeys(self.n_slices * quarter // 4 for quarter in (2, 1, 3)):
+            (section,) = self.sections([index])
+            # With the roles reversed, tissue must be sought in the other channel.
+            reverse = Section(index, section.pixels[::-1], self.pixel_um)
+            if reverse.survey.has_tissue:
+                as_cytoplasm, as_nuclear = reverse.survey.spottiness
+                if as_cytoplasm > _SWAPPED_RATIO * as_nuclear:
+                    first, second = self.channels
+                    raise PathioError(
+                        f"{self.volume.path}: channel {second} looks more like nuclei than channel {first} does. "
+                        f"Say which is which, probably --nuclear {second} --cytoplasm {first}."
+                    )
+                return
+
+    def _check_sizes(self, plane_pixels: int) -> None:
+        (finest, coarsest), (thinnest, thickest) = PIXEL_RANGE_UM, STEP_RANGE_UM
+        if not (all(finest <= size <= coarsest for size in self.pixel_um) and thinnest <= self.step_um <= thickest):
+            raise PathioError(
+                f"{self.volume.path}: a voxel of {','.join(f'{size:g}' for size in self.voxel_um)} um cannot "
+                f"be used: pixels must be {finest:g} to {coarsest:g} um, and slices {thinnest:g} to "
+                f"{thickest:g} um apart. If that size is wrong, give --voxel-um Z,Y,X."
+            )
+        if max(plane_pixels, self.size_um[0] * self.size_um[1]) > MAX_PLANE_PIXELS:
+            raise PathioError(
+                f"{self.volume.path}: a slice is over the limit of {MAX_PLANE_PIXELS:,} pixels or square "
+                "micrometres. Crop or downsample it."
+            )
+
+
+def _choose_channels(volume: Volume, options: ReadOptions) -> tuple[int, int]:
+    names = volume.channels
+    if len(names) < 2:
+        raise PathioError(
+            f"{volume.path}: has only one channel, and a nuclear and a cytoplasm (eosin) channel are both "
+            "needed. Give a volume that holds both; in a slice folder, as subfolders such as ch0 and ch1."
+        )
+    given = [_find_channel(volume, choice) for choice in (options.nuclear, options.cytoplasm)]
+    named = [[i for i, name in enumerate(names) if stain.search(name)] for stain in (NUCLEAR, CYTOPLASM)]
+    nuclear, cytoplasm = (
+        matches[0] if choice is None and len(matches) == 1 and matches[0] not in given else choice
+        for choice, matches in zip(given, named, strict=True)
+    )
+    if len(names) == 2:
+        nuclear = (0 if cytoplasm is None else 1 - cytoplasm) if nuclear is None else nuclear
+        cytoplasm = 1 - nuclear if cytoplasm is None else cytoplasm
+    if nuclear is None or cytoplasm is None or nuclear == cytoplasm:
+        raise PathioError(
+            f"{volume.path}: has channels {', '.join(names)}. Choose two different ones with --nuclear and --cytoplasm."
+        )
+    return nuclear, cytoplasm
+
+
+def _find_channel(volume: Volume, choice: int | str | None) -> int | None:
+    if choice is None:
+        return None
+    text, names = str(choice).casefold(), [name.casefold() for name in volume.channels]
+    if text.isdecimal() and int(text) < len(names):
+        return int(text)
+    if names.count(text) == 1:
+        return names.index(text)
+    raise PathioError(
+        f"{volume.path}: has no channel {choice}. Give an index from 0 to {len(names) - 1}, "
+        f"or one of: {', '.join(volume.channels)}."
+    )
+
+
+def _choose_depth_axis(volume: Volume, voxel_um: Voxel, options: ReadOptions) -> int:
+    if options.depth_axis is not None:
+        if options.depth_axis not in (0, 1, 2):
+            raise PathioError(f"{volume.path}: has no axis {options.depth_axis}. Give --depth-axis 0, 1 or 2.")
+        return options.depth_axis
+    z, y, x = (count * size for count, size in zip(volume.shape, voxel_um, strict=True))
+    if z > _ON_END_RATIO * max(y, x) and voxel_um[0] <= STEP_RANGE_UM[1]:
+        raise PathioError(
+            f"{volume.path}: is {z:g} um along z but {y:g} x {x:g} um across, like a core on end. "
+            "Say which axis is depth with --depth-axis (often 1 for such files; 0 keeps z)."
+        )
+    return 0

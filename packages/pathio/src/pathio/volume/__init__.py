@@ -1,0 +1,1 @@
+"""Volumes as they are stored: a file a format."""

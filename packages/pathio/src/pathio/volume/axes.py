@@ -1,0 +1,43 @@
+"""A chunked array with named axes, in any order, seen as channels and z, y, x."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathio.errors import PathioError
+from pathio.volume.record import Region, refuse_time_points
+
+
+class NamedAxes:
+    """`array` is a Zarr array; `axes` has a letter for each of its dimensions."""
+
+    def __init__(self, path: Path, array: Any, axes: Sequence[str]) -> None:
+        self._array, self._axes = array, list(axes)
+        sizes = dict(zip(axes, array.shape, strict=True))
+        refuse_time_points(path, sizes.get("t", 1))
+        used = [axis for axis, size in zip(axes, array.shape, strict=True) if size > 1 or axis in "czyx"]
+        if len(set(used)) < len(used) or not {"y", "x"} <= set(used) <= set("czyx"):
+            raise PathioError(
+                f"{path}: cannot tell channels from depth in its axes {''.join(axes)} {array.shape}. "
+                "Save it as OME-Zarr, OME-TIFF or an ImageJ hyperstack with axes c, z, y and x."
+            )
+        chunks = dict(zip(axes, array.chunks, strict=True))
+        self.n_channels: int = sizes.get("c", 1)
+        self.shape: tuple[int, int, int] = (sizes.get("z", 1), sizes["y"], sizes["x"])
+        self.chunks: tuple[int, int, int] = (chunks.get("z", 1), chunks["y"], chunks["x"])
+
+    def read(self, channels: Sequence[int], region: Region) -> NDArray[Any]:
+        # One request for a run of channels decodes a chunk that holds several of them only once.
+        first = min(channels)
+        wanted = dict(zip("czyx", (slice(first, max(channels) + 1), *region), strict=True))
+        block: NDArray[Any] = self._array[tuple(wanted.get(axis, 0) for axis in self._axes)]
+        present = [axis for axis in self._axes if axis in wanted]
+        for axis in "cz":
+            if axis not in present:
+                block, present = block[np.newaxis], [axis, *present]
+        block = block.transpose([present.index(axis) for axis in "czyx"])
+        picked = [channel - first for channel in channels]
+        return block if picked == list(range(len(block))) else block[picked]
