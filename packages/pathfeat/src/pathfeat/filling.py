@@ -1,0 +1,105 @@
+"""The one path from patches to stored features."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathfeat.augment import augment
+from pathfeat.encoder import Batches, Encoder, gather
+from pathfeat.network import Network
+from pathfeat.store import FeatureStore
+
+TISSUE = "tissue"
+_READ_AHEAD = {"cpu": 32, "cuda": 1024, "mps": 128}
+"""How many patches wait for the encoder while more are read."""
+
+
+@dataclass(frozen=True, eq=False)
+class PatchGroup:
+    """The patches of one slice of a volume, or of one row of a slide."""
+
+    index: int
+    cells: NDArray[np.intp]
+    """Where each patch lies in the group, in rising order."""
+    pixels: NDArray[np.uint8]
+    tissue: NDArray[np.float32]
+    """The share of each patch that is tissue."""
+
+
+@dataclass(frozen=True)
+class _Track:
+    """One array of a store: a network's plain features, or those of its augmented variants."""
+
+    network: Network
+    variants: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.network.key + (f".augmented-{self.variants}" if self.variants else "")
+
+    def encode(self, group: PatchGroup, rows: slice) -> NDArray[np.float32]:
+        if not self.variants:
+            return self.network(group.pixels[rows])
+        seeds = ([(group.index, cell, v) for cell in group.cells[rows]] for v in range(self.variants))
+        return np.hstack([self.network(augment(group.pixels[rows], seed)) for seed in seeds])
+
+    def gather(self, batches: Batches) -> NDArray[np.float32]:
+        flat = gather(batches, self.network.width * max(1, self.variants))
+        return flat.reshape(-1, self.variants, self.network.width) if self.variants else flat
+
+
+def _tracks(encoder: Encoder, augmentations: int) -> list[_Track]:
+    augmented = [_Track(net, augmentations) for net in encoder.networks if augmentations and net.spec.augmented]
+    return [*map(_Track, encoder.networks), *augmented]
+
+
+def missing_groups(store: FeatureStore, encoder: Encoder, groups: Iterable[int], augmentations: int = 0) -> list[int]:
+    """Those of `groups` whose patches must be read."""
+    names = [TISSUE, *(track.name for track in _tracks(encoder, augmentations))]
+    return [group for group in groups if not all(store.has(name, group) for name in names)]
+
+
+def fill_store(
+    store: FeatureStore, encoder: Encoder, groups: Iterable[PatchGroup], augmentations: int = 0
+) -> Iterator[PatchGroup]:
+    """Encode what the store lacks, yielding each group once it is stored. Reading overlaps encoding."""
+    waiting: deque[tuple[PatchGroup, dict[_Track, Batches]]] = deque()
+
+    def finish() -> PatchGroup:
+        group, work = waiting.popleft()
+        for track, batches in work.items():
+            store.write(track.name, group.index, group.cells, track.gather(batches))
+        store.write(TISSUE, group.index, group.cells, group.tissue)
+        return group
+
+    with encoder.workers() as submit:
+        for group in groups:
+            tracks = [track for track in _tracks(encoder, augmentations) if not store.has(track.name, group.index)]
+            waiting.append((group, {t: submit(partial(t.encode, group), len(group.cells)) for t in tracks}))
+            while sum(len(later.cells) + 1 for later, _ in list(waiting)[1:]) >= _READ_AHEAD[encoder.device.type]:
+                yield finish()
+        while waiting:
+            yield finish()
+
+
+def read_features(store: FeatureStore, encoder: Encoder, group: int, augmentations: int = 0) -> NDArray[np.float32]:
+    """(patches, 1 + augmentations, width), with the plain patch first.
+
+    A network that takes no augmentation repeats its plain features in every variant.
+    """
+    parts = []
+    for network in encoder.networks:
+        part = store.read(network.key, group)[1][:, np.newaxis]
+        if augmentations and network.spec.augmented:
+            part = np.concatenate([part, store.read(_Track(network, augmentations).name, group)[1]], axis=1)
+        parts.append(np.broadcast_to(part, (len(part), 1 + augmentations, network.width)))
+    return np.concatenate(parts, axis=2)
+
+
+def read_tissue(store: FeatureStore, group: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """The cell of each of a group's patches, and the share of it that is tissue."""
+    return store.read(TISSUE, group)
