@@ -1,0 +1,64 @@
+"""From a slice's patches to one vector: gated attention (Ilse et al. 2018), as in CARP3D (Gao et al. 2024)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Slices(NamedTuple):
+    """All that a window needs of its slices. None of it depends on the window."""
+
+    vectors: Tensor
+    """(..., hidden): z of Eq. 2."""
+    log_mass: Tensor
+    """(...): the log of Eq. 1's denominator."""
+    present: Tensor
+    """(...): False for a slice without patches."""
+
+    def centre(self) -> "Slices":
+        """Of windows (batch, slices), each one's slice of interest."""
+        return Slices(*(part[:, self.present.shape[1] // 2] for part in self))
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """Softmax over the last axis where `mask` is true, and exactly zero elsewhere."""
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask
+
+
+class GatedAttention(nn.Module):
+    """h_j = ReLU(W x_j + b); a_j = softmax_j(w . (tanh(V h_j) * sigmoid(U h_j))) (Eq. 1); z = sum a_j h_j (Eq. 2)."""
+
+    def __init__(self, features: int, hidden: int = 512, attention: int = 256, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.embed = nn.Linear(features, hidden)
+        self.dropout = nn.Dropout(dropout)
+        self.gates = nn.Linear(hidden, 2 * attention, bias=False)  # V above U, for one matrix product.
+        self.score = nn.Linear(attention, 1, bias=False)
+
+    def patches(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """(..., features) to h (..., hidden) and attention scores before the softmax (...)."""
+        hidden = self.dropout(self.embed(features).relu())
+        values, gates = self.gates(hidden).chunk(2, dim=-1)
+        return hidden, self.score(values.tanh() * gates.sigmoid()).squeeze(-1)
+
+    def forward(self, features: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
+        """Padded (..., patches, features) and (..., patches) to slices and attention (..., patches)."""
+        hidden, scores = self.patches(torch.where(mask.unsqueeze(-1), features, 0))
+        return _attend(hidden, scores, mask)
+
+    def packed(self, features: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
+        """As `forward`, given only the real patches, (mask.sum(), features), so no work goes on padding."""
+        hidden, scores = self.patches(features)
+        if len(features) == mask.numel():
+            return _attend(hidden.view(*mask.shape, -1), scores.view(mask.shape), mask)
+        where = (mask,)
+        padded = hidden.new_zeros(*mask.shape, hidden.shape[-1]).index_put_(where, hidden)
+        return _attend(padded, scores.new_zeros(mask.shape).index_put_(where, scores), mask)
+
+
+def _attend(hidden: Tensor, scores: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
+    attention = masked_softmax(scores, mask)
+    vectors = (attention.unsqueeze(-2) @ hidden).squeeze(-2)
+    log_mass = scores.masked_fill(~mask, torch.finfo(scores.dtype).min).logsumexp(-1)
+    return Slices(vectors, log_mass, mask.any(-1)), attention
