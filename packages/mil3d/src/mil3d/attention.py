@@ -35,6 +35,9 @@ class GatedAttention(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.gates = nn.Linear(hidden, 2 * attention, bias=False)  # V above U, for one matrix product.
         self.score = nn.Linear(attention, 1, bias=False)
+        # Four times the usual start. Attention is otherwise still nearly flat when a small cohort has been
+        # memorised, and one bad patch among a hundred is averaged away.
+        nn.init.uniform_(self.score.weight, -4 / attention**0.5, 4 / attention**0.5)
 
     def patches(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """(..., features) to h (..., hidden) and attention scores before the softmax (...)."""

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.linear_model import LogisticRegression
+
+_LEAST_SLOPE = 0.05
 
 Floats = NDArray[np.float64]
 
@@ -44,3 +47,35 @@ def fit_temperature(targets: ArrayLike, probabilities: ArrayLike) -> float:
     rows = np.arange(len(columns))
     losses = [-weights @ np.log(soften(probabilities, t)[rows, columns]) for t in candidates]
     return float(candidates[np.argmin(losses)])
+
+
+@dataclass(frozen=True)
+class Platt:
+    """log-odds = slope x score + intercept."""
+
+    slope: float
+    intercept: float
+
+    @classmethod
+    def fit(cls, scores: ArrayLike, truth: ArrayLike, prevalence: float | None = None) -> "Platt":
+        """Fit held-out scores, then shift from the sample's prevalence to the stated one.
+
+        Platt's softened targets keep a cohort that separates perfectly from giving certainty. The slope stays
+        above zero, so the order of scores is kept.
+        """
+        values, actual = np.asarray(scores, np.float64), np.asarray(truth, bool)
+        positives, negatives = actual.sum(), (~actual).sum()
+        targets = np.where(actual, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+        both_ways = (np.tile(values, 2)[:, np.newaxis], np.repeat([1, 0], len(values)))
+        fitted = LogisticRegression(C=100).fit(*both_ways, sample_weight=np.concatenate([targets, 1 - targets]))
+        slope, intercept = float(fitted.coef_[0, 0]), float(fitted.intercept_[0])
+        if slope < _LEAST_SLOPE:
+            slope, intercept = _LEAST_SLOPE, _logit(targets.mean()) - _LEAST_SLOPE * float(values.mean())
+        return cls(slope, intercept + (_logit(prevalence) - _logit(actual.mean()) if prevalence else 0.0))
+
+    def log_odds(self, scores: ArrayLike) -> Floats:
+        return self.slope * np.asarray(scores, np.float64) + self.intercept
+
+
+def _logit(probability: float) -> float:
+    return float(np.log(probability / (1 - probability)))

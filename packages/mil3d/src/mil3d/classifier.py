@@ -55,7 +55,7 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         pooling: how slices are joined: centred, or the papers' none, naive, average, rnn, weighted or tanh.
         neighbours, reach_um: the window that `risk_profile` slides. Build training bags with the same one.
         hidden, attention, dropout: the network's widths, and its dropout in training.
-        epochs: None is 15, or more where that would be under 100 steps.
+        epochs: None is 15, or up to 50 where that would be under 100 steps.
         max_patches: train on a fresh random sample of at most this many patches of each slice.
         members: how many networks are trained, from different seeds, and averaged.
         temperature: divides the logits when predicting. Above 1, it softens probabilities.

@@ -54,14 +54,6 @@ def f2(truth: NDArray[np.bool_], called: Floats, weights: Floats) -> Floats:
     return np.asarray(5 * (weights @ (truth * called)) / (weights @ (4 * truth + called)))
 
 
-def sensitivity(truth: NDArray[np.bool_], called: Floats, weights: Floats) -> Floats:
-    return np.asarray((weights @ (truth * called)) / (weights @ truth))
-
-
-def false_positive_rate(truth: NDArray[np.bool_], called: Floats, weights: Floats) -> Floats:
-    return sensitivity(~truth, called, weights)
-
-
 def f2_threshold(truth: ArrayLike, scores: ArrayLike) -> float:
     """The threshold with the best F2, halfway to the next lower score."""
     values = np.asarray(scores, np.float64)

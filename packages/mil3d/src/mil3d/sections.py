@@ -48,7 +48,7 @@ def choose_sections(
 
 
 def evenly_spaced(depths_um: ArrayLike, count: int = 3, span_um: ArrayLike | None = None) -> list[int]:
-    """The conventional choice: the slices nearest to `count` depths that divide their range, or `span_um`'s, equally."""
+    """The conventional choice: the slices nearest to `count` depths evenly spaced in their range, or `span_um`'s."""
     depths = np.asarray(depths_um, np.float64)
     span = depths if span_um is None else np.asarray(span_um)
     distances = np.abs(np.linspace(span.min(), span.max(), count + 2)[1:-1, np.newaxis] - depths)

@@ -18,7 +18,7 @@ from mil3d.network import MILNetwork, Patches, pack
 from mil3d.scaling import FeatureRange
 
 _SAMPLE_PATCHES = 20_000
-_DEFAULT_EPOCHS, _FEWEST_STEPS = 15, 100
+_DEFAULT_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 15, 100, 50
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Schedule:
     def steps(self, bags: int) -> int:
         """By default a small cohort is passed over more often, or training would stop before it had begun."""
         steps = math.ceil((self.epochs or _DEFAULT_EPOCHS) * bags / self.batch_size)
-        return steps if self.epochs else max(steps, _FEWEST_STEPS)
+        return (
+            steps if self.epochs else max(steps, min(_FEWEST_STEPS, math.ceil(_MOST_EPOCHS * bags / self.batch_size)))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +105,11 @@ def loss_of(network: MILNetwork, windows: Slices, targets: Tensor) -> Tensor:
     return loss
 
 
-def optimise(parameters: Iterable[Tensor], losses: Iterable[Tensor], schedule: Schedule, steps: int) -> None:
+def optimise(
+    parameters: Iterable[Tensor], losses: Iterable[Tensor], steps: int, learning_rate: float, weight_decay: float
+) -> None:
     """AdamW, its rate falling to zero over the second half."""
-    optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=True)
     decay = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1.0, 2 * (1 - step / steps)))
     with torch.enable_grad():  # type: ignore[no-untyped-call]
         for loss in losses:
@@ -133,10 +137,6 @@ def train(pupil: Pupil, bags: Bags, schedule: Schedule) -> None:
         return loss_of(network, slices, targets.to(device))
 
     with seeded(pupil.seed, device):
-        optimise(
-            network.parameters(),
-            (loss(*batch) for batch in batches(bags, pupil, schedule, steps)),
-            schedule,
-            steps,
-        )
+        losses = (loss(*batch) for batch in batches(bags, pupil, schedule, steps))
+        optimise(network.parameters(), losses, steps, schedule.learning_rate, schedule.weight_decay)
     take_raw_features(pupil)

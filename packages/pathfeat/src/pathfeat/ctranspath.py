@@ -4,11 +4,11 @@ from torch import Tensor, nn
 
 
 class ConvolutionalStem(nn.Module):
-    """(B, 3, H, W) to (B, H/4, W/4, 96). Attribute names are those of the published weights."""
+    """(B, 3, 224, 224) to (B, 56, 56, 96). Attribute names are those of the published weights."""
 
-    def __init__(self, img_size: int = 224, embed_dim: int = 96, **_: object) -> None:
+    def __init__(self, embed_dim: int = 96, **_: object) -> None:
         super().__init__()
-        self.grid_size = (img_size // 4, img_size // 4)
+        self.grid_size = (56, 56)
         layers: list[nn.Module] = []
         for narrow, wide in ((3, embed_dim // 8), (embed_dim // 8, embed_dim // 4)):
             layers += [

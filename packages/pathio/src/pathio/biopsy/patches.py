@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.biopsy.section import Section
-from pathio.biopsy.survey import CELL_UM, Survey
+from pathio.biopsy.survey import CELL_UM
+from pathio.grid import PATCH_PX, tissue_share
 
-PATCH_PX = 256
 MIN_TISSUE = 0.1
 """The share of a patch that must be tissue."""
 _NUCLEAR_FLOOR = 0.3
@@ -52,7 +52,7 @@ def cut_patches(section: Section, patching: Patching) -> Patches:
     """The tissue patches of a section, without overlap. Those at the edge are padded with background."""
     survey = section.survey
     (_, rows, columns), (row_um, column_um) = section.pixels.shape, section.pixel_um
-    share = _tissue_share(survey, patching.grid((rows * row_um, columns * column_um)), patching.patch_um)
+    share = tissue_share(survey.mask, patching.grid((rows * row_um, columns * column_um)), patching.patch_um / CELL_UM)
     positions = np.argwhere(share >= MIN_TISSUE)
     pixels = np.full((len(positions), PATCH_PX, PATCH_PX, 3), 255 * (patching.colour == "he"), np.uint8)
     boxes = [np.s_[y : y + PATCH_PX, x : x + PATCH_PX] for y, x in positions * PATCH_PX]
@@ -65,17 +65,6 @@ def cut_patches(section: Section, patching: Patching) -> Patches:
         for patch, crop in zip(pixels, crops, strict=True):
             patch[: crop.shape[0], : crop.shape[1]] = crop
     return Patches(pixels, positions, share[tuple(positions.T)])
-
-
-def _tissue_share(survey: Survey, grid: tuple[int, int], patch_um: float) -> NDArray[np.float32]:
-    total = cv2.integral(survey.mask.astype(np.uint8))
-    side = patch_um / CELL_UM
-    rows, columns = (
-        np.minimum(np.round(np.arange(count + 1) * side).astype(int), cells)
-        for count, cells in zip(grid, survey.mask.shape, strict=True)
-    )
-    counts = np.diff(np.diff(total[np.ix_(rows, columns)], axis=0), axis=1)
-    return np.asarray(counts / side**2, np.float32)
 
 
 def _fluorescence(section: Section, patching: Patching, boxes: list[tuple[slice, slice]]) -> list[NDArray[Any]]:

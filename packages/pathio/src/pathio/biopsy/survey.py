@@ -102,8 +102,9 @@ def _tissue(
 ) -> NDArray[np.bool_]:
     threshold = background + max(_NOISE_MARGIN * noise, _BACKGROUND_MARGIN * background)
     bright = cells > threshold
-    # Uneven illumination and haze are bright too, but smooth.
-    detail = (np.abs(cells - cv2.blur(cells, (5, 5))) > 2 * noise) & _eroded(imaged, 5)
+    # Uneven illumination and haze are bright too, but smooth. The median removes hot pixels and dust.
+    clean = cv2.medianBlur(cells, 3)
+    detail = (np.abs(clean - cv2.blur(clean, (5, 5))) > 2 * noise) & _eroded(imaged, 5)
     if np.count_nonzero(detail & bright) <= 0.01 * np.count_nonzero(bright):
         return np.zeros_like(bright)
     level = float(np.percentile(cells[bright], 75))

@@ -25,7 +25,7 @@ def open_tiff_stack(path: Path) -> Volume:
         series = _only_series(path, tiff)
         store = on_failure.enter_context(series.aszarr(level=0, chunkmode="page"))
         view = NamedAxes(path, zarr.open_array(store, mode="r"), _axes(series.axes, series.shape))
-        names, voxel_um = _description(tiff, view.shape[0])
+        names, voxel_um = tiff_description(tiff, view.shape[0])
         return Volume(
             path=path,
             format="TIFF",
@@ -66,7 +66,7 @@ def _axes(stored: str, shape: tuple[int, ...]) -> list[str]:
     return axes
 
 
-def _description(tiff: tifffile.TiffFile, slices: int) -> tuple[list[str | None], Voxel | None]:
+def tiff_description(tiff: tifffile.TiffFile, slices: int) -> tuple[list[str | None], Voxel | None]:
     """Channel names and voxel size. Resolution tags alone are a printing size, and are not believed."""
     if tiff.ome_metadata:
         pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")

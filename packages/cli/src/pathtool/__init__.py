@@ -1,0 +1,1 @@
+"""Workflows that compose pathio, pathfeat, mil3d and ihcreq."""

@@ -1,0 +1,24 @@
+"""A result folder's name for each input."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+
+def name_inputs(paths: Iterable[Path], name_of: Callable[[Path], str]) -> dict[str, Path]:
+    """Each distinct input under a name of its own. Namesakes take their folders' names, then their suffixes."""
+    unique = list({path.resolve(): path.absolute() for path in paths}.values())
+    candidates = {path: _candidates(path, name_of(path)) for path in unique}
+    names = {path: options[0] for path, options in candidates.items()}
+    for step in range(1, 4):
+        taken = Counter(name.casefold() for name in names.values())
+        names = {path: candidates[path][step] if taken[name.casefold()] > 1 else name for path, name in names.items()}
+    return {name: path for path, name in names.items()}
+
+
+def _candidates(path: Path, name: str) -> list[str]:
+    digest = hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]
+    options = [name, f"{path.parent.name}_{name}", f"{path.parent.name}_{path.name}", f"{name}_{digest}"]
+    return [re.sub(r'^\.|[<>:"/\\|?*\x00-\x1f]', "_", option) for option in options]

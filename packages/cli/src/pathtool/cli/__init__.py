@@ -1,0 +1,1 @@
+"""The command line. Commands import their workflows when run, so that `--help` is instant."""

@@ -1,0 +1,36 @@
+"""The `pathtool` command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from pathtool.cli import demo, ihc, inputs, triage
+from pathtool.cli.console import LogLines, say
+from pathtool.errors import UsageError, explain
+
+app = typer.Typer(
+    help="Point a pathologist at what matters. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(demo.app)
+app.add_typer(inputs.app)
+app.add_typer(triage.app, name="triage")
+app.add_typer(ihc.app, name="ihc")
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    log = logging.getLogger("pathtool")
+    log.handlers, log.level = [LogLines()], logging.INFO
+    try:
+        app()
+    except Exception as error:
+        message = explain(error)
+        if message is None:
+            raise
+        say(f"Error: {message}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,53 @@
+"""`pathtool demo`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from pathtool.cli import options as o
+from pathtool.cli.ihc import show_decisions
+from pathtool.errors import UsageError
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: pathtool demo triage --out pathtool-demo")
+def demo(
+    job: Annotated[Literal["triage", "ihc"] | None, typer.Argument(help="Default: both.")] = None,
+    out: o.Out = Path("pathtool-demo"),
+    seed: o.Seed = 0,
+    encoder: o.Encoder = "resnet50",
+    weights: o.Weights = None,
+    device: o.Device = "auto",
+) -> None:
+    """Make synthetic tissue, train on it, and run on a case that the model has not seen."""
+    from pathtool.ihc.demo import demo_ihc
+    from pathtool.triage.demo import demo_triage
+
+    compute, recipe = o.compute(device, "auto", out / "cache"), o.recipe(encoder, weights)
+    stamp = f"Synthetic data made by pathtool demo, seed {seed}, encoder {encoder}. It can be deleted.\n"
+    if job != "ihc":
+        found = demo_triage(_claim(out / "triage", stamp), compute, recipe, seed)
+        lesion = found.unseen.lesion
+        assert lesion is not None
+        typer.echo(
+            f"The unseen biopsy's lesion is {lesion.top_um:.0f} to {lesion.top_um + lesion.thickness_um:.0f} um deep."
+        )
+        for rank, chosen in enumerate(found.result["selected"], 1):
+            truth = "cuts the lesion" if found.unseen.is_high_grade(chosen["slice"]) else "no lesion"
+            typer.echo(f"  {rank}. {chosen['depth_um']:3.0f} um, risk {chosen['risk']:.2f}: {truth}")
+        typer.echo(f"Open {found.report}")
+    if job != "triage":
+        results = demo_ihc(_claim(out / "ihc", stamp), compute, o.slide_recipe(encoder, weights), seed)
+        show_decisions(results, out / "ihc" / "results")
+
+
+def _claim(folder: Path, stamp: str) -> Path:
+    """The folder, if it is new or this very demo's. A demo never writes among other files."""
+    readme = folder / "README.txt"
+    if folder.exists() and any(folder.iterdir()) and not (readme.is_file() and readme.read_text() == stamp):
+        raise UsageError(f"{folder}: holds something other than this demo. Give another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    readme.write_text(stamp)
+    return folder

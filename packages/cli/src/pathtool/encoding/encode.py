@@ -1,0 +1,82 @@
+"""`pathtool encode`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from pathfeat import Encoder
+from pathio import (
+    Biopsy,
+    ReadOptions,
+    find_slides,
+    find_volumes,
+    is_slide,
+    open_slide,
+    open_volume,
+    slide_name,
+    volume_name,
+)
+from pathtool.batch.naming import name_inputs
+from pathtool.batch.running import Outcomes, run_each
+from pathtool.encoding.recipe import Compute, Recipe, SlideRecipe
+from pathtool.encoding.slides import SlideEncoder
+from pathtool.encoding.trident import stored_origin, write_trident
+from pathtool.encoding.volumes import BiopsyFeatures
+from pathtool.errors import PathtoolError
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Stores go to `compute.cache`. Both recipes must name the same encoder."""
+
+    compute: Compute
+    volumes: Recipe = field(default_factory=Recipe)
+    slides: SlideRecipe = field(default_factory=SlideRecipe)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    mpp: float | None = None
+    format: Literal["zarr", "h5"] = "zarr"
+    overwrite: bool = False
+
+    def run(self, inputs: Iterable[Path]) -> Outcomes[Path]:
+        """Encode volumes, slides and folders of them. Each result is a store, or an HDF5 file."""
+        paths = list(map(Path, inputs))
+        slides = [found for path in paths for found in find_slides(path) if is_slide(found)]
+        # A folder of slides can also look like one volume's slices.
+        volumes = [
+            found
+            for path in paths
+            for found in find_volumes(path)
+            if not any(slide.is_relative_to(found) for slide in slides)
+        ]
+        named = name_inputs([*slides, *volumes], lambda path: (slide_name if is_slide(path) else volume_name)(path))
+        _ = self._encoder  # Missing weights are one error, not one for each input.
+        return run_each(named, self._one, self.compute.progress)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return self.compute.load(self.volumes)
+
+    def _one(self, name: str, path: Path) -> Path:
+        if is_slide(path):
+            return self._slide(name, path)
+        if self.format == "h5":
+            raise PathtoolError(f"{path}: is a volume, and TRIDENT's layout has no depth. Give --format zarr.")
+        with open_volume(path) as volume:
+            features = BiopsyFeatures(Biopsy(volume, self.reading), self.volumes, self._encoder, self.compute.cache)
+            features.encode_all(self.compute)
+            return features.store.path
+
+    def _slide(self, name: str, path: Path) -> Path:
+        encoder = SlideEncoder(self.slides, self._encoder, self.compute)
+        with open_slide(path, self.mpp) as slide:
+            encoded = encoder.encode(encoder.tiles(slide), self.compute.progress)
+        if self.format == "zarr":
+            return encoded.store
+        file = self.compute.cache / f"{name}.h5"
+        origin = " ".join([encoded.store.name, *(network.key for network in self._encoder.networks)])
+        if file.exists() and not self.overwrite and stored_origin(file) != origin:
+            raise PathtoolError(f"{file}: holds other features. Give another --out, or --overwrite to replace it.")
+        write_trident(file, encoded, self._encoder.name, origin)
+        return file

@@ -1,0 +1,65 @@
+"""The records that encoding takes: what features are, and where they are computed."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from pathio import Patching, Tiling
+from pathtool.errors import UsageError
+from pathtool.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from pathfeat import Encoder
+
+PREPROCESSING_VERSION = 1
+"""Raise it whenever the same settings would give other patches, so that no cache is stale."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a volume's features."""
+
+    encoder: str = "resnet50"
+    patching: Patching = field(default_factory=Patching)
+    augmentations: int = 0
+    weights: Mapping[str, Path] = field(default_factory=dict)
+    """Local files, by encoder name. The name may be "" if there is one encoder."""
+
+    def __post_init__(self) -> None:
+        if not 32 <= self.patching.patch_um <= 1024 or not 0 <= self.augmentations <= 64:
+            raise UsageError("--patch-um must be 32 to 1024, and --augmentations 0 to 64.")
+
+
+@dataclass(frozen=True)
+class SlideRecipe:
+    """All that decides a slide's features."""
+
+    encoder: str = "resnet50"
+    tiling: Tiling = field(default_factory=Tiling)
+    segmenter: Path | None = None
+    """The weights of a learned tissue mask."""
+    weights: Mapping[str, Path] = field(default_factory=dict)
+
+
+def default_cache() -> Path:
+    return Path(os.environ.get("PATHTOOL_CACHE") or platformdirs.user_cache_path("pathtool") / "features")
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Where and how work is done."""
+
+    device: str = "auto"
+    precision: str = "auto"
+    cache: Path = field(default_factory=default_cache)
+    progress: Progress = silent
+
+    def load(self, recipe: Recipe | SlideRecipe) -> "Encoder":
+        from pathfeat import load_encoder  # Importing torch takes seconds.
+
+        weights = {name or recipe.encoder: file for name, file in recipe.weights.items()}
+        return load_encoder(recipe.encoder, weights, self.device, self.precision)

@@ -1,0 +1,65 @@
+"""A biopsy's features, encoded on demand and kept in the cache."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
+from pathio import Biopsy, cut_patches, fingerprint, volume_name
+from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe
+from pathtool.errors import PathtoolError
+from pathtool.progress import Advance
+
+
+class BiopsyFeatures:
+    def __init__(self, biopsy: Biopsy, recipe: Recipe, encoder: Encoder, cache: Path) -> None:
+        self.biopsy, self.recipe, self.encoder = biopsy, recipe, encoder
+        self.fingerprint = fingerprint(biopsy.volume.sources)
+        self.grid = recipe.patching.grid(biopsy.size_um)
+        description = {
+            "input": str(biopsy.volume.path.resolve()),
+            "fingerprint": self.fingerprint,
+            "preprocessing_version": PREPROCESSING_VERSION,
+            "grid": list(self.grid),
+            **biopsy.settings(),
+            **asdict(recipe.patching),
+        }
+        shape = (biopsy.n_slices, self.grid[0] * self.grid[1])
+        self.store = FeatureStore.find_or_create(cache, volume_name(biopsy.volume.path), shape, description)
+
+    def missing(self, indices: Iterable[int]) -> list[int]:
+        return missing_groups(self.store, self.encoder, indices, self.recipe.augmentations)
+
+    def encode(self, indices: Sequence[int], advance: Advance) -> None:
+        """Encode these slices, which should be missing ones."""
+        if not indices:
+            return
+        for _ in fill_store(self.store, self.encoder, self._groups(indices), self.recipe.augmentations):
+            advance(1)
+        if fingerprint(self.biopsy.volume.sources) != self.fingerprint:
+            raise PathtoolError(f"{self.biopsy.volume.path}: changed while it was read. Run again once it is whole.")
+
+    def encode_all(self, compute: Compute) -> None:
+        missing = self.missing(range(self.biopsy.n_slices))
+        if missing:
+            self.biopsy.check_channel_roles()
+        with compute.progress(f"Encoding {volume_name(self.biopsy.volume.path)}", len(missing)) as advance:
+            self.encode(missing, advance)
+
+    def features(self, index: int) -> NDArray[np.float32]:
+        """(patches, variants, width)."""
+        return read_features(self.store, self.encoder, index, self.recipe.augmentations)
+
+    def layout(self, index: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+        """Each patch's row and column in the grid, and its tissue in square millimetres."""
+        cells, share = read_tissue(self.store, index)
+        return np.column_stack(np.divmod(cells, self.grid[1])), share * (self.recipe.patching.patch_um / 1000) ** 2
+
+    def _groups(self, indices: Sequence[int]) -> Iterator[PatchGroup]:
+        for section in self.biopsy.sections(indices):
+            patches = cut_patches(section, self.recipe.patching)
+            cells = patches.positions[:, 0] * self.grid[1] + patches.positions[:, 1]
+            yield PatchGroup(section.index, cells, patches.pixels, patches.tissue)

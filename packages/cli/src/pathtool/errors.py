@@ -1,0 +1,23 @@
+"""The package's one error, and how any of the packages' errors is told to a user."""
+
+
+class PathtoolError(Exception):
+    """A job cannot be done. The message names the file, the cause and the remedy."""
+
+
+class UsageError(PathtoolError):
+    """The request itself is wrong, whatever the inputs hold."""
+
+
+# By name, so that telling an error needs none of the heavy imports.
+_EXPECTED = {"PathtoolError", "PathioError", "PathfeatError", "Mil3dError", "IhcreqError"}
+
+
+def explain(error: BaseException) -> str | None:
+    """The message for an error that a user can act on; None for one that is our own fault."""
+    if _EXPECTED & {kind.__name__ for kind in type(error).__mro__}:
+        return str(error)
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
+    return None

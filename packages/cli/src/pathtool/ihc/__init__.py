@@ -1,0 +1,1 @@
+"""Request immunohistochemistry for ambiguous H&E slides."""

@@ -1,0 +1,36 @@
+"""From a score to a decision. Whatever is in doubt is `not_assessed`, never `no_request`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ihcreq.requester import Assessment
+
+MOST_BLURRED = 0.1
+MOST_UNFAMILIAR = 0.5
+
+
+@dataclass(frozen=True)
+class Decision:
+    decision: Literal["request", "no_request", "not_assessed"]
+    score: float | None = None
+    reason_code: str | None = None
+    reason: str | None = None
+
+
+def not_assessed(code: str, reason: str) -> Decision:
+    return Decision("not_assessed", None, code, reason)
+
+
+def decide(assessment: Assessment, threshold: float, blurred_share: float) -> Decision:
+    if assessment.unfamiliar_share > MOST_UNFAMILIAR:
+        return not_assessed(
+            "unfamiliar",
+            f"the slide is far from the training data ({assessment.unfamiliar_share:.0%} of its tiles). "
+            "Check the tissue type, the stain and the pixel size.",
+        )
+    if assessment.score >= threshold:
+        return Decision("request", assessment.score)
+    # A focus that was seen stands, however much else is blurred. That none was seen does not.
+    if blurred_share > MOST_BLURRED:
+        return not_assessed("out_of_focus", f"{blurred_share:.0%} of the tissue is out of focus. Scan it again.")
+    return Decision("no_request", assessment.score)

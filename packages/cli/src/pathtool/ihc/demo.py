@@ -1,0 +1,30 @@
+"""`pathtool demo ihc`: phantom slides through the same code as real ones."""
+
+from pathlib import Path
+from typing import Any
+
+from pathtool.encoding.recipe import Compute, SlideRecipe
+from pathtool.errors import PathtoolError
+from pathtool.ihc.manifest import Manifest
+from pathtool.ihc.model import IhcModel
+from pathtool.ihc.run import Requesting
+from pathtool.ihc.train import train
+from pathtool.phantom.slide import PhantomSlide, write_slide_cohort
+
+
+def demo_ihc(folder: Path, compute: Compute, recipe: SlideRecipe | None = None, seed: int = 0) -> dict[str, Any]:
+    """The results of two unseen slides, by name. Steps that an earlier run finished are not repeated."""
+    unseen = {
+        folder / "slides" / "unseen-with-focus.tiff": PhantomSlide(2 * seed, ambiguous=True),
+        folder / "slides" / "unseen-without-focus.tiff": PhantomSlide(2 * seed + 1, ambiguous=False),
+    }
+    if not (folder / "manifest.csv").exists():
+        for path, slide in unseen.items():
+            slide.write(path)
+        write_slide_cohort(folder, seed=seed, progress=compute.progress)
+    if not (folder / "model").exists():
+        train(Manifest(folder / "manifest.csv"), folder / "model", recipe=recipe, compute=compute)
+    outcomes = Requesting(IhcModel(folder / "model", compute)).run(unseen, folder / "results")
+    if outcomes.failed:
+        raise PathtoolError(" ".join(outcomes.failed.values()))
+    return outcomes.done

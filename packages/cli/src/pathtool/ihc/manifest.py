@@ -1,0 +1,129 @@
+"""The MANIFEST table, checked in full before any long work starts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import shapely
+
+from pathio import Annotation, PathioError, Slide, fingerprint, open_slide, read_annotations
+from pathtool.tables.read import Table, read_table
+from pathtool.tables.row import Row, check_spelling
+
+_REASON = re.compile(r"(?:reason[ _-]?)?([1-8])(?:\W.*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A table of slides, and how to understand it."""
+
+    path: Path
+    mpp: float | None = None
+    """For rows that give none."""
+    focus_classes: Sequence[str] = ()
+    """Which classes of outline are foci, where files hold several."""
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One slide, from the rows of all its readers."""
+
+    row: Row
+    path: Path
+    fingerprint: str
+    mpp: float | None
+    readings: dict[str, bool]
+    foci: list[Annotation] = field(default_factory=list)
+
+    @property
+    def patient(self) -> str:
+        return self.row.text("patient")
+
+    @property
+    def requested(self) -> bool:
+        """The majority; a tie is a request."""
+        return 2 * sum(self.readings.values()) >= len(self.readings)
+
+    @property
+    def block(self) -> tuple[str, str]:
+        """(case, block). A slide that names neither is a case of its own."""
+        alone = str(self.path)
+        return f"{self.patient}/{self.row.text('case') or alone}", self.row.text("block") or alone
+
+
+def reason_of(annotation: Annotation) -> int | None:
+    """Which of the paper's eight reasons an outline's class names, as `3` or `Reason 3`."""
+    return int(found[1]) if (found := _REASON.fullmatch(annotation.label.strip())) else None
+
+
+def read_manifest(manifest: Manifest) -> tuple[Table, list[Entry]]:
+    table = read_table(manifest.path, [("patient", "slide", "ihc_requested")])
+    check_spelling(table.rows, "patient")
+    slides: dict[Path, list[Row]] = defaultdict(list)
+    for row in table.rows:
+        row.text("patient", required=True)
+        row.yes_no("ihc_requested")
+        if path := row.path("slide", required=True):
+            slides[path.resolve()].append(row)
+    outlines: dict[Row, list[Annotation]] = {}
+    entries = [entry for path, rows in slides.items() if (entry := _entry(path, rows, manifest, outlines))]
+    _check_classes(outlines, manifest.focus_classes)
+    table.check()
+    return table, entries
+
+
+def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, list[Annotation]]) -> Entry | None:
+    first, readers = rows[0], {}
+    for row in rows:
+        if (earlier := readers.setdefault(row.text("reader").casefold(), row)) is not row:
+            row.complain(f"has the same slide as row {earlier.number}. Remove one, or name each one's reader.")
+        for column in ("patient", "case", "block", "mpp"):
+            if row.text(column) != first.text(column):
+                row.complain(f"gives its slide another {column} than row {first.number} does.")
+    if (mpp := first.number_in("mpp")) == 0:
+        first.complain("mpp must be above 0.")
+    readings = {reader: bool(row.yes_no("ihc_requested")) for reader, row in readers.items()}
+    try:
+        with open_slide(path, mpp or manifest.mpp) as slide:
+            if slide.mpp is None:
+                first.complain(f"{path.name} stores no pixel size. Give it in an mpp column, or with --mpp.")
+                return None
+            entry = Entry(first, path, fingerprint(slide.sources), mpp or manifest.mpp, readings)
+            # Outlines on a slide that needed no IHC mark something else.
+            for row in (row for row in rows if entry.requested and row.yes_no("ihc_requested")):
+                outlines[row] = _outlines(row, slide, manifest.focus_classes)
+                entry.foci.extend(found for found in outlines[row] if found not in entry.foci)
+    except PathioError as error:
+        first.complain(str(error))
+        return None
+    return entry
+
+
+def _outlines(row: Row, slide: Slide, classes: Sequence[str]) -> list[Annotation]:
+    path, wanted = row.path("annotations"), {name.casefold() for name in classes}
+    found = [a for a in read_annotations(path, slide) if not wanted or a.label.casefold() in wanted] if path else []
+    page = shapely.box(0, 0, slide.shape[1], slide.shape[0])
+    if path and not found:
+        row.complain(f"{path.name} holds no outline of a focus. Check --focus-class, or empty the cell.")
+    if path and not all(page.intersects(a.geometry) for a in found):
+        row.complain(f"{path.name} has outlines outside its slide. Check that it belongs to {slide.path.name}.")
+    # Each part of a multi-part outline is a focus, so that each gets its tile.
+    return [
+        Annotation(part, a.label) for a in found for part in shapely.get_parts(a.geometry & page) if not part.is_empty
+    ]
+
+
+def _check_classes(outlines: dict[Row, list[Annotation]], chosen: Sequence[str]) -> None:
+    """Outlines of, say, both tumour and stroma cannot all be foci."""
+    named = {
+        "a reason from 1 to 8" if reason_of(a) else a.label.casefold(): row
+        for row, found in outlines.items()
+        for a in found
+        if a.label
+    }
+    if len(named) > 1 and not chosen:
+        list(named.values())[1].complain(
+            f"the outlines have several classes ({', '.join(named)}). Name those that are foci with --focus-class."
+        )

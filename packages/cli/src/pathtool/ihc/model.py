@@ -1,0 +1,61 @@
+"""An IHC model: the requester, and all that must be done to a slide before it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ihcreq.saving import load_requester
+from ihcreq.thresholds import Rate
+from pathfeat import choose_device
+from pathio import Tiling
+from pathtool.encoding.recipe import Compute, SlideRecipe
+from pathtool.encoding.segmenters import SEGMENTER_FILE
+from pathtool.encoding.slides import SlideEncoder
+from pathtool.model_folder import Card, EncoderRecord, Record, TrainedOn, read_card
+
+
+class OperatingPoint(Record):
+    """Out of fold, on the slides that the threshold was chosen from."""
+
+    aim: float
+    threshold: float
+    sensitivity: Rate
+    false_positive_rate: Rate
+
+
+class TrainingSummary(TrainedOn):
+    slides: int
+    requested: int
+    foci: int
+    slides_left_out: int
+    seed: int
+
+
+class IhcCard(Card):
+    job: str = "ihc"
+    classes: tuple[str, str] = ("no_request", "request")
+    encoder: EncoderRecord
+    preprocessing: Tiling
+    members: str
+    prevalence: float
+    sensitivity: float
+    operating_points: list[OperatingPoint]
+    training: TrainingSummary
+
+    @property
+    def operating_point(self) -> OperatingPoint:
+        return next(point for point in self.operating_points if point.aim == self.sensitivity)
+
+
+class IhcModel:
+    def __init__(self, folder: Path, compute: Compute | None = None, weights: Mapping[str, Path] | None = None) -> None:
+        """Load a model's folder. `weights` stands in for the hub on a machine that cannot reach it."""
+        self.folder, self.compute, self._weights = Path(folder), compute or Compute(), weights or {}
+        self.card, self.sha256 = read_card(self.folder, IhcCard)
+        self.requester = load_requester(self.folder, choose_device(self.compute.device))
+
+    @cached_property
+    def encoder(self) -> SlideEncoder:
+        segmenter = self.folder / SEGMENTER_FILE if SEGMENTER_FILE in self.card.files_sha256 else None
+        recipe = SlideRecipe(self.card.encoder.name, self.card.preprocessing, segmenter)
+        return SlideEncoder(recipe, self.card.encoder.load(self.folder, self.compute, self._weights), self.compute)

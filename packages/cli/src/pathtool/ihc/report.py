@@ -1,0 +1,70 @@
+"""One slide's `report.html`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ihcreq.members.residual_attention import ResidualAttention
+from ihcreq.requester import Assessment
+from ihcreq.slides import Tiles
+from pathio.slide.tissue import OVERVIEW_MPP
+from pathtool.encoding.slides import EncodedSlide
+from pathtool.ihc.foci import Focus
+from pathtool.ihc.model import IhcModel
+from pathtool.pages.images import Picture, jpeg_uri
+from pathtool.pages.render import write_page
+
+FOCI_SHOWN = 8
+_OVERVIEW_PX = 2400
+_FOCUS_UM, _FOCUS_PX = 384.0, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    encoded: EncodedSlide
+    tiles: Tiles
+    assessment: Assessment
+    foci: list[Focus]
+
+
+def write_report(path: Path, name: str, result: dict[str, Any], evidence: Evidence | None, model: IhcModel) -> None:
+    """The overview is drawn from the scan's own pixels, so it never holds the slide's label image."""
+    shown = evidence.foci[:FOCI_SHOWN] if evidence else []
+    write_page(
+        path,
+        "ihc.html",
+        name=name,
+        result=result,
+        card=model.card,
+        picture=_overview(evidence, shown, with_maps=result["score"] is not None) if evidence else None,
+        foci=[_focus(focus, evidence, model) for focus in shown] if evidence else [],
+    )
+
+
+def _overview(evidence: Evidence, shown: list[Focus], with_maps: bool) -> Picture:
+    tiles, outputs = evidence.encoded.tiles, evidence.assessment.outputs
+    mpp = float(np.clip(tiles.slide.size_um.max() / _OVERVIEW_PX, 1.0, OVERVIEW_MPP))
+    rgb = tiles.tissue.overview if mpp == OVERVIEW_MPP else tiles.slide.overview(mpp)
+    # A standard deviation of 0.25 is members as far apart as 0.2 and 0.8.
+    maps = {"Ambiguity": outputs.probability, "Uncertainty": (outputs.variance**0.5 / 0.25).clip(0, 1)}
+    corners = evidence.encoded.positions * tiles.tiling.tile_um
+    return Picture(rgb, mpp, corners, tiles.tiling.tile_um, maps if with_maps else {}, [f.top_tile for f in shown])
+
+
+def _focus(focus: Focus, evidence: Evidence, model: IhcModel) -> dict[str, Any]:
+    ensemble, encoded = model.requester.ensemble, evidence.encoded
+    kind = ensemble.kind
+    side_um = kind.side_um if isinstance(kind, ResidualAttention) else _FOCUS_UM
+    top, left = encoded.tiles.centres_um(encoded.positions[focus.top_tile]) - side_um / 2
+    rgb = encoded.tiles.slide.read((top, left), (_FOCUS_PX, _FOCUS_PX), side_um / _FOCUS_PX)
+    view = {"focus": focus, "uri": jpeg_uri(rgb), "side_um": side_um, "saliency": None}
+    if isinstance(kind, ResidualAttention):
+        strength = cv2.resize(kind.saliency(ensemble.networks, evidence.tiles, focus.top_tile), rgb.shape[:2])[
+            ..., None
+        ]
+        pale = 127 + rgb.mean(2, keepdims=True) / 2
+        view["saliency"] = jpeg_uri((pale + strength * (np.array([0, 90, 200]) - pale)).astype(np.uint8))
+    return view

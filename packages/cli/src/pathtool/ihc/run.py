@@ -1,0 +1,100 @@
+"""`pathtool ihc run`."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ihcreq.slides import Tiles
+from pathio import PathioError, Slide, find_slides, fingerprint, open_slide, slide_name
+from pathtool.batch.naming import name_inputs
+from pathtool.batch.results import RESULT_FILE, finished_result, provenance, read_result, results_in
+from pathtool.batch.running import Outcomes, run_each
+from pathtool.encoding.slides import Unusable
+from pathtool.errors import UsageError
+from pathtool.files import whole_folder, write_json
+from pathtool.ihc.decision import Decision, decide, not_assessed
+from pathtool.ihc.foci import as_geojson, find_foci
+from pathtool.ihc.model import IhcModel
+from pathtool.ihc.report import Evidence, write_report
+from pathtool.tables.write import write_csv
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Requesting:
+    """A loaded model, and how to apply it."""
+
+    model: IhcModel
+    mpp: float | None = None
+    overwrite: bool = False
+
+    def run(self, inputs: Iterable[Path], out: Path) -> Outcomes[Result]:
+        """Decide on slides, or folders of them. A slide that cannot be read both fails and is `not_assessed`."""
+        slides, out = name_inputs((found for path in inputs for found in find_slides(path)), slide_name), Path(out)
+        if not slides:
+            raise UsageError("There are no inputs. Name a slide, or a folder of them.")
+        _ = self.model.encoder  # Missing weights are one error, not one for each slide.
+        outcomes = run_each(slides, lambda name, path: self._one(path, out / name), self.model.compute.progress)
+        _write_decisions(out, outcomes.failed)
+        return outcomes
+
+    def judge(self, slide: Slide) -> tuple[Decision, Evidence | None]:
+        """The decision and what it rests on, writing nothing but the cache."""
+        model = self.model
+        try:
+            encoded = model.encoder.encode(model.encoder.tiles(slide), model.compute.progress)
+        except Unusable as unusable:
+            return not_assessed(unusable.code, unusable.reason), None
+        tiles = Tiles(encoded.features, encoded.tiles.centres_um(encoded.positions), encoded.tiles.read)
+        assessment = model.requester.assess(tiles)
+        decision = decide(assessment, model.requester.threshold, encoded.blurred_share)
+        foci = find_foci(encoded, assessment.outputs, assessment.request) if decision.score is not None else []
+        return decision, Evidence(encoded, tiles, assessment, foci)
+
+    def _one(self, path: Path, folder: Path) -> Result:
+        # A result without a decision may always be replaced: the slide has been rescanned, or given its size.
+        undecided = (folder / RESULT_FILE).is_file() and read_result(folder).get("decision") == "not_assessed"
+        overwrite = self.overwrite or undecided
+        try:
+            with open_slide(path, self.mpp) as slide:
+                origin = self._origin(path, fingerprint(slide.sources), slide.mpp)
+                return finished_result(folder, origin, overwrite) or self._write(folder, origin, *self.judge(slide))
+        except PathioError as error:
+            if overwrite or not folder.exists():
+                origin = self._origin(path, "", None)
+                finished_result(folder, origin, overwrite)
+                self._write(folder, origin, not_assessed("unreadable", f"the slide is unreadable. {error}"), None)
+            raise
+
+    def _origin(self, path: Path, mark: str, mpp: tuple[float, float] | None) -> Result:
+        settings = {"mpp": list(mpp) if mpp else None, "precision": self.model.encoder.encoder.precision}
+        return provenance("ihc", path, mark, self.model.sha256, settings)
+
+    def _write(self, folder: Path, origin: Result, decision: Decision, evidence: Evidence | None) -> Result:
+        caution, foci = self.model.card.training.caution(), evidence.foci if evidence else []
+        result = origin | asdict(decision) | {"threshold": self.model.requester.threshold}
+        result |= {"warnings": [caution] if caution else [], "foci": [focus.as_json() for focus in foci]}
+        if evidence:
+            result |= {
+                "tiles": len(evidence.tiles),
+                "tissue_mm2": round(evidence.encoded.tiles.tissue.area_mm2, 3),
+                "blurred_share": round(evidence.encoded.blurred_share, 4),
+                "unfamiliar_share": round(evidence.assessment.unfamiliar_share, 4),
+            }
+        with whole_folder(folder) as draft:
+            write_json(draft / "foci.geojson", as_geojson(foci))
+            write_report(draft / "report.html", folder.name, result, evidence, self.model)
+            write_json(draft / RESULT_FILE, result)
+        return result
+
+
+def _write_decisions(out: Path, failed: dict[str, str]) -> None:
+    """Every result in the folder. A slide that failed now is not assessed, whatever an older result says."""
+    columns = ("decision", "score", "threshold", "reason")
+    rows = {name: [result[column] for column in columns] for name, result in results_in(out, "ihc").items()}
+    for name, why in failed.items():
+        if name not in rows or rows[name][0] != "not_assessed":
+            rows[name] = ["not_assessed", None, None, why]
+    write_csv(out / "decisions.csv", ("slide", *columns), ([name, *row] for name, row in sorted(rows.items())))

@@ -1,0 +1,116 @@
+"""A model's folder: `model.json`, and the files whose checksums it lists. Nothing in it is ever run."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from pathfeat import Encoder
+from pathtool.batch.results import VERSION
+from pathtool.encoding.recipe import Compute, Recipe
+from pathtool.errors import PathtoolError
+from pathtool.files import file_sha256, write_json
+from pathtool.tables.row import identifier_key
+
+CARD_FILE = "model.json"
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class EncoderRecord(Record):
+    name: str
+    weights_sha256: dict[str, str]
+    precision: str
+    files: dict[str, str]
+    """Weights that came from a local file are kept in the model's folder."""
+
+    @classmethod
+    def keep(cls, encoder: Encoder, folder: Path) -> Self:
+        files = {}
+        for number, network in enumerate(encoder.networks):
+            if network.weights_file:
+                files[network.spec.name] = f"encoder-{number}.safetensors"
+                network.save_weights(folder / files[network.spec.name])
+        return cls(name=encoder.name, weights_sha256=encoder.weights_sha256, precision=encoder.precision, files=files)
+
+    def load(self, folder: Path, compute: Compute, weights: Mapping[str, Path]) -> Encoder:
+        """The very encoder that the model was trained on, or an error."""
+        kept = {name: folder / Path(file).name for name, file in self.files.items()}
+        encoder = compute.load(Recipe(self.name, weights={**kept, **weights}))
+        if encoder.weights_sha256 != self.weights_sha256:
+            raise PathtoolError(
+                f"{folder}: was trained on other {self.name} weights than those found. "
+                "Give the original ones with --weights, or train again."
+            )
+        return encoder
+
+
+class TrainedOn(Record):
+    """What both jobs record of training."""
+
+    patients: int
+    held_out_auc: float | None
+    """By patient folds. None if a label is seen in only one patient."""
+    held_out_auc_ci: tuple[float, float] | None
+    patient_codes: list[str]
+    input_fingerprints: list[str]
+
+    def caution(self) -> str | None:
+        """What every result must say if training could not show that the model works."""
+        if self.held_out_auc_ci is None:
+            return f"This model was trained on too few patients ({self.patients}) to be tested on others."
+        low, high = self.held_out_auc_ci
+        if low <= 0.5:
+            return (
+                f"This model is not shown to be better than chance: its held-out AUC is {self.held_out_auc:.2f} "
+                f"({low:.2f} to {high:.2f}) on {self.patients} patients."
+            )
+        return None
+
+
+class Card(Record):
+    """What every `model.json` holds."""
+
+    format_version: int = FORMAT_VERSION
+    pathtool_version: str = VERSION
+    job: str
+    files_sha256: dict[str, str] = {}
+
+    def write(self, folder: Path) -> None:
+        """Write last, once the folder holds all else."""
+        files = {file.name: file_sha256(file) for file in sorted(folder.iterdir())}
+        write_json(folder / CARD_FILE, self.model_copy(update={"files_sha256": files}).model_dump(mode="json"))
+
+
+AnyCard = TypeVar("AnyCard", bound=Card)
+
+
+def read_card(folder: Path, kind: type[AnyCard]) -> tuple[AnyCard, str]:
+    """The card of a whole, undamaged model, and the model's hash."""
+    path, job = folder / CARD_FILE, kind.model_fields["job"].default
+    if not path.is_file():
+        raise PathtoolError(f"{folder}: is not a model (it has no {CARD_FILE}). Check the path, or train one.")
+    try:
+        stored: dict[str, Any] = json.loads(path.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise PathtoolError(f"{folder}: was trained by a newer version. Upgrade pathtool.")
+        if stored["job"] != job:
+            raise PathtoolError(f"{folder}: is a model for pathtool {stored['job']}. Give one for {job}.")
+        card = kind.model_validate(stored)
+    except (ValueError, KeyError, TypeError, ValidationError) as error:
+        raise PathtoolError(f"{path}: is damaged ({error}). Copy or train the model again.") from error
+    for name, expected in card.files_sha256.items():
+        if not (folder / name).is_file() or file_sha256(folder / name) != expected:
+            raise PathtoolError(f"{folder / name}: is missing or damaged. Copy or train the model again.")
+    return card, file_sha256(path)
+
+
+def patient_code(patient: str) -> str:
+    """What a model keeps of a patient's identifier, so that a later test cohort can be checked against it."""
+    return hashlib.sha256(identifier_key(patient).encode()).hexdigest()[:16]

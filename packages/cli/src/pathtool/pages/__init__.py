@@ -1,0 +1,1 @@
+"""Offline pages: templates, plots and pictures."""

@@ -1,0 +1,1 @@
+"""Synthetic tissue with known truth, for the demo, tests and benchmarks."""

@@ -1,0 +1,94 @@
+"""A table as a person saved it: CSV, TSV or a workbook, read as text."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from pathtool.errors import PathtoolError
+from pathtool.tables.row import Row
+from pathtool.tables.write import FORMULA
+
+MAX_BYTES = 64 << 20
+MAX_ROWS = 200_000
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_TITLE_ROWS = 20
+_PROBLEMS_SHOWN = 200
+
+
+@dataclass
+class Table:
+    path: Path
+    columns: list[str]
+    rows: list[Row] = field(default_factory=list)
+    problems: list[tuple[int, str]] = field(default_factory=list)
+
+    def check(self) -> None:
+        """Raise one error that lists every problem found so far."""
+        if self.problems:
+            lines = [f"  row {number}: {text}" for number, text in sorted(set(self.problems))]
+            rest = [f"  and {len(lines) - _PROBLEMS_SHOWN} more"] if len(lines) > _PROBLEMS_SHOWN else []
+            raise PathtoolError("\n".join([f"{self.path}: correct these rows.", *lines[:_PROBLEMS_SHOWN], *rest]))
+
+
+def read_table(path: Path, layouts: Sequence[Sequence[str]]) -> Table:
+    """Read below the first row that has all the columns of one of `layouts`."""
+    if path.stat().st_size > MAX_BYTES:
+        raise PathtoolError(f"{path}: is over the limit of {MAX_BYTES >> 20} MB for a table. Is it the right file?")
+    found = [
+        (grid, number, columns)
+        for grid in _grids(path)
+        for number, cells in enumerate(grid[:_TITLE_ROWS], 1)
+        if any(set(layout) <= set(columns := [_column(cell) for cell in cells]) for layout in layouts)
+    ]
+    if not found:
+        wanted = " or ".join(",".join(layout) for layout in layouts)
+        raise PathtoolError(f"{path}: has no header with the columns {wanted}. Add or rename them.")
+    grid, start, columns = found[0]
+    if any(other is not grid for other, _, _ in found):
+        raise PathtoolError(f"{path}: has the table on several sheets. Keep one, or join them.")
+    if len(grid) > MAX_ROWS:
+        raise PathtoolError(f"{path}: has more than {MAX_ROWS:,} rows. Split it.")
+    table = Table(path, columns)
+    for name in {name for name in columns if name and columns.count(name) > 1}:
+        table.problems.append((start, f"the column {name} appears twice."))
+    for number, raw in enumerate(grid[start:], start + 1):
+        cells = [_clean(cell) for cell in raw]
+        if any(cells[len(columns) :]):
+            table.problems.append((number, "has more cells than the header. Put quotes round text with a comma."))
+        elif any(cells) and list(map(_column, cells)) != columns:
+            table.rows.append(Row(path, number, dict(zip(columns, cells, strict=False)), table.problems))
+    if not table.rows and not table.problems:
+        raise PathtoolError(f"{path}: has a header but no rows. Fill it in.")
+    return table
+
+
+def _grids(path: Path) -> Iterator[list[list[str]]]:
+    """Each sheet of a workbook, or a text file as each separator would split it."""
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            with CalamineWorkbook.from_path(path) as book:
+                for name in book.sheet_names:
+                    rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=MAX_ROWS + 1)
+                    yield [[str(int(c) if isinstance(c, float) and c.is_integer() else c) for c in r] for r in rows]
+        else:
+            text = path.read_text("utf-8-sig")
+            for separator in ",;\t|":
+                yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+    except (UnicodeDecodeError, csv.Error, CalamineError) as error:
+        raise PathtoolError(f'{path}: cannot be read ({error}). Save it as "CSV UTF-8" or as .xlsx.') from error
+
+
+def _clean(cell: str) -> str:
+    text = unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff")
+    return text[1:] if text.startswith("'") and FORMULA.match(text[1:]) else text
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\W_]+", "_", cell.casefold().replace("\u03bc", "u")).strip("_")

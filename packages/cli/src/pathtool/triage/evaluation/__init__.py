@@ -1,0 +1,1 @@
+"""`pathtool triage evaluate`."""

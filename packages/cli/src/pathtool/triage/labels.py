@@ -1,0 +1,208 @@
+"""The LABELS table, checked in full before any long work starts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pathio import Biopsy, PathioError, ReadOptions, open_volume
+from pathtool.encoding.reading import READ_COLUMNS, merge_reading, parse_reading
+from pathtool.errors import PathtoolError, UsageError
+from pathtool.tables.read import SUFFIXES, Table, read_table
+from pathtool.tables.row import YES_NO, Row, check_spelling
+from pathtool.triage.carp3d import SLICE_NAME, FeatureFiles, feature_files, group_specimens
+from pathtool.triage.habits import Habits
+
+_LAYOUTS = (
+    ("patient", "volume", "slice", "label"),
+    ("patient", "volume", "depth_um", "label"),
+    ("case_id", "slide_id", "label"),
+)
+_USUAL_HIGH_RISK = {("0", "1"): "1", ("normal_tissue", "tumor_tissue"): "tumor_tissue"}
+
+Source = Biopsy | FeatureFiles
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A table of labelled slices, and how to understand it."""
+
+    path: Path
+    high_risk: Sequence[str] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    features: Path | None = None
+    """Where a CARP3D table's .pt files are, if not beside it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    row: Row
+    patient: str
+    source: Source
+    index: int
+    """The slice's position in its source."""
+    readings: dict[str, str]
+    """Each reader's label."""
+    label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    table: Table
+    samples: list[Sample]
+    high_risk: list[str]
+    unlabelled_rows: int
+
+    @property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(sample.source for sample in self.samples))
+
+    @property
+    def labels(self) -> list[str]:
+        return [sample.label for sample in self.samples]
+
+    @property
+    def patients(self) -> list[str]:
+        return [sample.patient for sample in self.samples]
+
+    @property
+    def truth(self) -> list[bool]:
+        return [sample.label in self.high_risk for sample in self.samples]
+
+
+@contextmanager
+def open_cohort(labels: Labels, habits: Habits | None = None) -> Iterator[Cohort]:
+    """The labelled slices, with their volumes open. Rows without a label are left out."""
+    table = read_table(_table_path(labels.path), _LAYOUTS)
+    rows = [row for row in table.rows if row.text("label")]
+    if not rows:
+        table.check()
+        raise PathtoolError(f"{table.path}: has no labels yet. Fill in its label column.")
+    carp3d = "volume" not in table.columns
+    patient_column = "case_id" if carp3d else "patient"
+    check_spelling(rows, patient_column)
+    with ExitStack() as volumes:
+        located = _locate_features(rows, labels) if carp3d else _locate_slices(rows, labels, habits, volumes)
+        samples = _merge_readers(located, patient_column, _spellings([row.text("label") for row in rows]))
+        table.check()
+        classes = {label for sample in samples for label in sample.readings.values()}
+        high_risk = _high_risk(table.path, classes, labels.high_risk, trained=habits is not None)
+        voted = [replace(sample, label=_vote(sample, high_risk)) for sample in samples]
+        high_risk = [label for label in high_risk if label in {sample.label for sample in voted}]
+        cohort = Cohort(table, voted, high_risk, len(table.rows) - len(rows))
+        if len(set(cohort.truth)) < 2:
+            raise PathtoolError(f"{table.path}: needs slices of both high and low risk. Label more of them.")
+        yield cohort
+
+
+def _table_path(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    tables = [child for child in path.iterdir() if child.suffix.lower() in SUFFIXES and child.name[0] not in ".~"]
+    if len(tables) != 1:
+        raise UsageError(f"{path}: holds {len(tables)} tables. Name the one with the labels.")
+    return tables[0]
+
+
+def _locate_slices(
+    rows: list[Row], labels: Labels, habits: Habits | None, volumes: ExitStack
+) -> Iterator[tuple[Row, Source, int]]:
+    opened: dict[Path, Biopsy] = {}
+    for row in rows:
+        path, number = row.path("volume", required=True), row.whole_number("slice")
+        depth_um = row.number_in("depth_um")
+        if not row.text("slice") and not row.text("depth_um"):
+            row.complain("slice is empty.")
+        if path is None:
+            continue
+        try:
+            options = merge_reading(parse_reading(*map(row.text, READ_COLUMNS)), labels.reading)
+            volume = open_volume(path)
+            # BigDataViewer's two files are one volume, so it is known by its first source, not by its path.
+            known = opened.get(key := volume.sources[0].resolve())
+            if known is None:
+                volumes.enter_context(volume)
+            else:
+                volume.close()
+                volume = known.volume
+            biopsy = Biopsy(volume, habits.complete(volume, options) if habits else options)
+        except (PathioError, UsageError) as error:
+            row.complain(str(error))
+            continue
+        if known and known.settings() != biopsy.settings():
+            row.complain("reads its volume with other settings than an earlier row. Make them agree.")
+        biopsy = opened.setdefault(key, biopsy)
+        by_depth = None if depth_um is None else round(depth_um / biopsy.step_um)
+        index = by_depth if number is None else number
+        if index is not None and by_depth not in (None, index):
+            row.complain(f"slice {number} is not at depth_um {depth_um:g}. Keep one of the two.")
+        elif index is not None and index >= biopsy.n_slices:
+            row.complain(f"slice {index} is out of range: its volume has slices 0 to {biopsy.n_slices - 1}.")
+        elif index is not None:
+            yield row, biopsy, index
+
+
+def _locate_features(rows: list[Row], labels: Labels) -> Iterator[tuple[Row, Source, int]]:
+    folder = labels.features or rows[0].table.parent
+    step_um = labels.reading.voxel_um[0] if labels.reading.voxel_um else None
+    specimens = {found.path.name: found for found in group_specimens(feature_files(folder), step_um)}
+    if not specimens:
+        raise PathtoolError(f"{folder}: holds no pt_files/<specimen>_<slice>.pt. Say where they are with --features.")
+    for row in rows:
+        name = SLICE_NAME.fullmatch(row.text("slide_id").removesuffix(".pt"))
+        if name and name[1] in specimens and int(name[2]) in specimens[name[1]].files:
+            yield row, specimens[name[1]], specimens[name[1]].slices.index(int(name[2]))
+        else:
+            row.complain(f"there is no feature file {row.text('slide_id')}.pt in {folder}.")
+
+
+def _spellings(labels: Sequence[str]) -> dict[str, str]:
+    """Each label in one spelling: lower case, and 0 or 1 if all are yes or no."""
+    folded = {label: " ".join(label.casefold().split()).removesuffix(".0") for label in labels}
+    if set(folded.values()) <= set(YES_NO):
+        return {label: str(int(YES_NO[text])) for label, text in folded.items()}
+    return folded
+
+
+def _merge_readers(
+    located: Iterator[tuple[Row, Source, int]], patient_column: str, spellings: dict[str, str]
+) -> list[Sample]:
+    owners: dict[Source, Row] = {}
+    slices: dict[tuple[Source, int], dict[str, Row]] = defaultdict(dict)
+    for row, source, index in located:
+        owner = owners.setdefault(source, row)
+        if row.text(patient_column, required=True) != owner.text(patient_column):
+            row.complain(f"its volume belongs to {owner.text(patient_column)} in row {owner.number}.")
+        earlier = slices[source, index].setdefault(row.text("reader").casefold(), row)
+        if earlier is not row:
+            row.complain(f"labels the same slice as row {earlier.number}. Remove one, or name each one's reader.")
+    samples = []
+    for (source, index), readers in slices.items():
+        first = next(iter(readers.values()))
+        readings = {reader: spellings[row.text("label")] for reader, row in readers.items()}
+        samples.append(Sample(first, first.text(patient_column), source, index, readings))
+    return samples
+
+
+def _high_risk(path: Path, classes: set[str], named: Sequence[str], trained: bool) -> list[str]:
+    known = tuple(sorted(classes))
+    if len(known) < 2:
+        raise PathtoolError(f"{path}: every slice has the label {known[0]}. Label slices of both high and low risk.")
+    if not named and known in _USUAL_HIGH_RISK:
+        return [_USUAL_HIGH_RISK[known]]
+    spellings = _spellings([*known, *named])
+    chosen = list(dict.fromkeys(spellings[label] for label in named))
+    if trained:  # A test cohort need not hold every label that training did.
+        chosen = [label for label in chosen if label in classes]
+    if not set() < set(chosen) < classes:
+        raise UsageError(f"{path}: has the labels {', '.join(known)}. Name the high-risk ones with --high-risk.")
+    return chosen
+
+
+def _vote(sample: Sample, high_risk: Sequence[str]) -> str:
+    """The majority on high or low risk, a tie going to high, and then the commonest label on that side."""
+    risky = [label for label in sample.readings.values() if label in high_risk]
+    others = [label for label in sample.readings.values() if label not in high_risk]
+    votes = Counter(risky if len(risky) >= len(others) else others)
+    return max(votes, key=lambda label: (votes[label], label))

@@ -1,0 +1,77 @@
+"""Members that disagree where the training data leave room to, and the tiles that they learn from."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from ihcreq.errors import IhcreqError
+from ihcreq.members.heads import Heads
+from ihcreq.members.interface import Lesson, MemberKind, Workshop
+from ihcreq.members.residual_attention import ResidualAttention
+from ihcreq.mining import likely_foci
+from ihcreq.slides import Examples, LabelledSlide, Tiles
+
+KINDS: dict[str, type[Heads | ResidualAttention]] = {kind.name: kind for kind in (Heads, ResidualAttention)}
+
+
+@dataclass(frozen=True, eq=False)
+class TileOutputs:
+    logits: NDArray[np.float64]
+    """(members, tiles)."""
+
+    @property
+    def members(self) -> NDArray[np.float64]:
+        return 1 / (1 + np.exp(-self.logits.clip(-30, 30)))
+
+    @property
+    def probability(self) -> NDArray[np.float64]:
+        """That each tile is ambiguous."""
+        return np.asarray(self.members.mean(0))
+
+    @property
+    def ambiguous(self) -> NDArray[np.bool_]:
+        return self.probability >= 0.5
+
+    @property
+    def variance(self) -> NDArray[np.float64]:
+        return np.asarray(self.members.var(0))
+
+    @property
+    def loss_variance(self) -> NDArray[np.float64]:
+        """Against the ensemble's own prediction. Against the slide's label, it would give that label away."""
+        return np.asarray(np.logaddexp(0, np.where(self.ambiguous, -self.logits, self.logits)).var(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    kind: MemberKind
+    networks: Sequence[nn.Module]
+
+    @classmethod
+    def fit(
+        cls, slides: Sequence[LabelledSlide], kind: MemberKind, members: int, seed: int, workshop: Workshop
+    ) -> "Ensemble":
+        lesson = _lesson(slides, seed)
+        seeds = np.random.default_rng(seed).integers(2**31, size=members).tolist()
+        return cls(kind, [kind.train(lesson, own_seed, workshop) for own_seed in seeds])
+
+    def __call__(self, tiles: Tiles) -> TileOutputs:
+        logits = self.kind.logits(self.networks, tiles)
+        if not np.isfinite(logits).all():
+            raise IhcreqError("The ensemble gave outputs that are not numbers. Train the model again.")
+        return TileOutputs(logits)
+
+
+def _lesson(slides: Sequence[LabelledSlide], seed: int) -> Lesson:
+    """Foci are ambiguous and control slides certain. The rest of a requested slide is unknown, and left out."""
+    certain = [(slide.tiles, np.arange(len(slide.tiles))) for slide in slides if not slide.requested]
+    ambiguous = [(focus, np.arange(len(focus))) for slide in slides if slide.requested for focus in slide.foci]
+    ambiguous += likely_foci(slides, seed)
+    digest = hashlib.sha256()
+    for tiles, rows in (*ambiguous, *certain):
+        digest.update(tiles.features[rows, :8].tobytes())
+    return Lesson(Examples(ambiguous), Examples(certain), f"{len(ambiguous)}-{digest.hexdigest()}")

@@ -1,0 +1,48 @@
+"""What an ensemble needs of a kind of member."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from ihcreq.slides import Examples, Tiles
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Where training happens. None of it changes the result."""
+
+    device: torch.device | str = "cpu"
+    checkpoints: Path | None = None
+    """Where slow members keep their progress. It must be of one cohort's slides alone."""
+    advance: Callable[[float], None] = lambda members: None
+    """Told how many members, or what part of one, have just been trained."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    ambiguous: Examples
+    certain: Examples
+    name: str
+    """Differs between training sets, so that no checkpoint serves another."""
+
+
+class MemberKind(Protocol):
+    """A frozen record of settings. A network maps its input to one logit a tile."""
+
+    name: ClassVar[str]
+    folds: ClassVar[int]
+    """How many ensembles it is worth training for out-of-fold outputs."""
+
+    def build(self, width: int) -> nn.Module: ...
+
+    def train(self, lesson: Lesson, seed: int, workshop: Workshop) -> nn.Module: ...
+
+    def logits(self, networks: Sequence[nn.Module], tiles: Tiles) -> NDArray[np.float64]:
+        """(networks, tiles)."""
+        ...

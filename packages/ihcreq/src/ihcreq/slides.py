@@ -1,0 +1,64 @@
+"""What the model is given of a slide. Only `LabelledSlide` has a label, and nothing that scores takes one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ihcreq.errors import IhcreqError
+
+Reader = Callable[[NDArray[np.float64], float, int], NDArray[np.uint8]]
+"""(centre in um, side in um, side in pixels) to an RGB square."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    features: NDArray[np.float32]
+    """(tiles, width), from a frozen encoder."""
+    centres_um: NDArray[np.float64] | None = None
+    """(tiles, 2). With `read`, needed only by members that look at pixels."""
+    read: Reader | None = None
+
+    def __post_init__(self) -> None:
+        if self.features.ndim != 2 or not self.features.size or not np.isfinite(self.features).all():
+            raise IhcreqError(
+                f"Features must be finite, (tiles, width), and not empty; these are {self.features.shape}."
+            )
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def pixels(self, index: int, side_um: float, side_px: int) -> NDArray[np.uint8]:
+        if self.read is None or self.centres_um is None:
+            raise IhcreqError("This kind of member looks at pixels. Give Tiles their centres_um and read.")
+        return self.read(self.centres_um[index], side_um, side_px)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledSlide:
+    tiles: Tiles
+    """All its tissue."""
+    patient: str
+    requested: bool
+    foci: Sequence[Tiles] = ()
+    """The tiles of each outlined focus. A requested slide without any is learned from as a bag."""
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Tiles of one class, as (tiles, rows of them) for each slide or focus."""
+
+    groups: Sequence[tuple[Tiles, NDArray[np.intp]]]
+
+    @property
+    def count(self) -> int:
+        return sum(len(rows) for _, rows in self.groups)
+
+    def draw(self, count: int, random: np.random.Generator) -> list[tuple[Tiles, int]]:
+        """Every group is as likely as another, so that a large focus or slide does not drown the small."""
+        groups = [self.groups[i] for i in random.integers(len(self.groups), size=count)]
+        return [
+            (tiles, int(rows[int(at * len(rows))]))
+            for (tiles, rows), at in zip(groups, random.random(count), strict=True)
+        ]

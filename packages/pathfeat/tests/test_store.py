@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from pathfeat import (
+    FeatureStore,
+    PatchGroup,
+    PathfeatError,
+    fill_store,
+    load_encoder,
+    missing_groups,
+    read_features,
+    read_tissue,
+)
+
+
+@pytest.fixture(scope="module")
+def encoder(tiny_weights):
+    return load_encoder("test_resnet", {"test_resnet": tiny_weights})
+
+
+@pytest.fixture
+def store(tmp_path):
+    return FeatureStore.find_or_create(tmp_path, "v", (30, 6), {"input": "v"})
+
+
+def group(index):
+    """Every fourth has no patches."""
+    cells = np.arange(index % 4) * 2
+    pixels = np.random.default_rng(index).integers(0, 255, (len(cells), 32, 32, 3), np.uint8)
+    return PatchGroup(index, cells, pixels, np.full(len(cells), 0.5, np.float32))
+
+
+def test_a_stopped_run_resumes_to_the_same_features(store, encoder):
+    def until_the_disk_is_pulled():
+        yield from map(group, range(25))
+        raise OSError
+
+    with pytest.raises(OSError):  # noqa: PT011
+        list(fill_store(store, encoder, until_the_disk_is_pulled()))
+    reopened = FeatureStore(store.path)
+    missing = missing_groups(reopened, encoder, range(30))
+    assert 5 <= len(missing) < 20
+    list(fill_store(reopened, encoder, map(group, missing)))
+    assert missing_groups(reopened, encoder, range(30)) == []
+    for index in range(30):
+        np.testing.assert_array_equal(read_features(store, encoder, index)[:, 0], encoder.encode(group(index).pixels))
+        assert read_tissue(store, index)[0].tolist() == group(index).cells.tolist()
+
+
+def test_augmented_variants_follow_the_plain_patch_and_repeat_exactly(store, encoder, tmp_path):
+    other = FeatureStore.find_or_create(tmp_path, "v", (30, 6), {"input": "another"})
+    assert other.path != store.path
+    list(fill_store(store, encoder, [group(3)]))
+    assert missing_groups(store, encoder, [3], augmentations=4) == [3]
+    for target in (store, other):
+        list(fill_store(target, encoder, [group(3), group(4)], augmentations=4))
+    features = read_features(store, encoder, 3, augmentations=4)
+    np.testing.assert_array_equal(features, read_features(other, encoder, 3, augmentations=4))
+    np.testing.assert_array_equal(features[:, 0], encoder.encode(group(3).pixels))
+    assert len(np.unique(features[0], axis=0)) == 5
+    assert read_features(store, encoder, 4, augmentations=4).shape == (0, 5, encoder.width)
+
+
+def test_a_damaged_chunk_is_never_returned_and_is_encoded_again(store, encoder):
+    list(fill_store(store, encoder, [group(3)]))
+    chunk = store.path / encoder.networks[0].key / "c" / "3" / "0" / "0"
+    content = bytearray(chunk.read_bytes())
+    content[len(content) // 2] ^= 1
+    chunk.write_bytes(content)
+    with pytest.raises(PathfeatError, match="damaged"):
+        read_features(store, encoder, 3)
+    assert missing_groups(store, encoder, [3]) == [3]

@@ -1,0 +1,1 @@
+"""Outlines drawn in other tools: a file a format."""

@@ -1,0 +1,1 @@
+"""Slides: their files, their tissue and their tiles."""

@@ -1,0 +1,29 @@
+"""Stored pixels to the 8-bit sRGB that everything else takes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms
+
+from pathio.slide.record import RGB
+
+
+def on_white(image: Image.Image) -> RGB:
+    """Transparent pixels were never scanned. They are glass, not black."""
+    if image.mode == "RGBA" and image.getchannel("A").getextrema() != (255, 255):
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    return np.asarray(image.convert("RGB"))
+
+
+def as_rgb(pixels: NDArray[Any]) -> RGB:
+    """(y, x) grey or (y, x, 3 or 4), of 8 or 16 bits."""
+    return on_white(Image.fromarray((pixels >> 8).astype(np.uint8) if pixels.dtype == np.uint16 else pixels))
+
+
+def srgb_converter(profile: ImageCms.ImageCmsProfile | None) -> Callable[[RGB], RGB]:
+    if profile is None or profile.profile.xcolor_space.strip() != "RGB":
+        return lambda rgb: rgb
+    transform = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), "RGB", "RGB")
+    return lambda rgb: np.asarray(transform.apply(Image.fromarray(rgb)))

@@ -1,0 +1,154 @@
+from collections import Counter
+from itertools import product
+from pathlib import Path
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import openslide
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pathio import Biopsy, Patching, PathioError, ReadOptions, Section, Volume, cut_patches, open_volume, write_pyramid
+from pathio.biopsy import slabs
+
+
+def in_memory(voxels, channels=("0", "1"), voxel_um=(1, 1, 1), chunks=(1, 64, 64), reads=None):
+    def read(wanted, region):
+        if reads is not None:
+            spans = [range(n)[part] for n, part in zip(voxels.shape[1:], region, strict=True)]
+            reads.update(product(*({i // c for i in span} for span, c in zip(spans, chunks, strict=True))))
+        return voxels[list(wanted)][:, *region]
+
+    return Volume(Path("v"), "test", voxels.shape[1:], voxels.dtype, channels, voxel_um, 1, chunks, (), read)
+
+
+def tissue_plane(nuclei_until=512):
+    """Textured tissue in the top half, medium below."""
+    random = np.random.default_rng(0)
+    cytoplasm = 1500 + 300 * cv2.resize(random.normal(size=(32, 32)), (512, 512))
+    nuclear = 200 + 8000.0 * cv2.dilate((random.random((512, 512)) < 0.002).astype(np.uint8), np.ones((6, 6)))
+    nuclear[:, nuclei_until:] = 200
+    plane = np.stack([nuclear, cytoplasm])
+    plane[:, 256:] = 0
+    return (plane + random.normal(100, 8, plane.shape)).astype(np.uint16)
+
+
+@given(
+    st.tuples(*[st.integers(1, 9)] * 3),
+    st.integers(0, 2),
+    st.sets(st.integers(0, 10), min_size=1),
+    st.integers(1, 4000),
+)
+def test_planes_equal_plain_slicing_and_no_chunk_is_decoded_twice(chunks, axis, indices, block_bytes):
+    voxels, reads = np.arange(2 * 11 * 13 * 17, dtype=np.uint16).reshape(2, 11, 13, 17), Counter()
+    with patch.multiple(slabs, BLOCK_BYTES=block_bytes, MEMORY_BYTES=500):
+        planes = list(slabs.read_planes(in_memory(voxels, chunks=chunks, reads=reads), (1, 0), axis, indices))
+    assert [index for index, _ in planes] == sorted(indices)
+    for index, plane in planes:
+        np.testing.assert_array_equal(plane, voxels[::-1].take(index, axis + 1))
+    assert set(reads.values()) == {1}
+
+
+@given(st.floats(20, 3000), st.floats(0.3, 60), st.floats(0, 1), st.sampled_from([0.5, 1, 2, 4]), st.booleans())
+def test_empty_medium_has_no_tissue(level, noise, gradient, pixel_um, padded):
+    random = np.random.default_rng(0)
+    medium = level * (1 + gradient * np.linspace(0, 1, 300)) + random.normal(0, noise, (2, 300, 300))
+    medium[:, :100] *= not padded
+    medium[:, 150, 150] = 60_000  # A hot pixel.
+    section = Section(0, medium.clip(0).astype(np.uint16), (pixel_um, pixel_um))
+    assert len(cut_patches(section, Patching()).pixels) == 0
+
+
+def test_an_all_zero_slice_is_blank_glass():
+    section = Section(0, np.zeros((2, 40, 5), np.uint8), (1, 1))
+    assert not section.survey.has_tissue
+    assert section.false_colour().min() == 255
+
+
+@pytest.mark.parametrize("store", [lambda p: p * 3, lambda p: p / 65535, lambda p: (p // 40).astype(np.uint8)])
+def test_patches_do_not_depend_on_gain_or_number_type(store):
+    plain, other = (cut_patches(Section(0, p, (1, 1)), Patching()) for p in (tissue_plane(), store(tissue_plane())))
+    assert plain.positions.tolist() == other.positions.tolist() == [[0, 0], [0, 1]]
+    assert np.abs(plain.pixels.astype(int) - other.pixels).mean() < 2
+    assert not plain.pixels[..., 2].any()
+
+
+def test_a_patch_without_nuclei_stays_dark_unless_the_paper_is_followed():
+    section = Section(0, tissue_plane(nuclei_until=256), (1, 1))
+    safe, paper = (cut_patches(section, Patching(normalisation=n)).pixels[1, ..., 0].mean() for n in ("safe", "paper"))
+    assert safe < 30 < 100 < paper
+
+
+def test_anisotropic_pixels_are_resampled_to_the_same_patches():
+    plain = cut_patches(Section(0, tissue_plane(), (1, 1)), Patching())
+    fine = cut_patches(Section(0, tissue_plane().repeat(2, 1).repeat(4, 2), (0.5, 0.25)), Patching())
+    np.testing.assert_array_equal(plain.pixels, fine.pixels)
+
+
+def test_false_colour_has_white_glass_pink_stroma_and_purple_nuclei():
+    plane = tissue_plane()
+    rgb = Section(0, plane, (1, 1)).false_colour()
+    assert rgb[300:].mean() > 253
+    red, green, blue = rgb[:256][plane[0, :256] < 1000].mean(0)
+    assert red > blue > green
+    red, green, blue = rgb[plane[0] > 5000].mean(0)
+    assert blue > green < red < 110
+    np.testing.assert_array_equal(
+        cut_patches(Section(0, plane, (1, 1)), Patching(colour="he")).pixels[0], rgb[:256, :256]
+    )
+
+
+def test_the_real_plane_keeps_its_epithelium_where_otsu_blacks_it_out(real_data):
+    (section,) = Biopsy(open_volume(real_data / "otls/prostate_plane"), ReadOptions((1, 1, 1))).sections()
+    safe, paper = (
+        (cut_patches(section, Patching(normalisation=n)).pixels[..., 1] == 0).mean() for n in ("safe", "paper")
+    )
+    assert safe < 0.05
+    assert paper > 0.4
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "expected"),
+    [
+        (("0", "1"), {}, (0, 1)),
+        (("Eosin", "TO-PRO-3"), {}, (1, 0)),
+        (("0", "1"), {"nuclear": "1"}, (1, 0)),
+        (("a", "b", "DAPI"), {"cytoplasm": "B"}, (2, 1)),
+    ],
+)
+def test_channel_choice(names, options, expected):
+    assert Biopsy(in_memory(np.zeros((3, 1, 8, 8)), names), ReadOptions(**options)).channels == expected
+
+
+@pytest.mark.parametrize(
+    ("shape", "described", "message"),
+    [
+        ((1, 8, 8), {"channels": ("0",)}, "only one channel"),
+        ((1, 8, 8), {"channels": ("0", "1", "2")}, "--nuclear and --cytoplasm"),
+        ((1, 8, 8), {"voxel_um": None}, "--voxel-um"),
+        ((1, 8, 8), {"voxel_um": (1e5, 1e4, 1e4)}, "--voxel-um"),
+        ((900, 40, 50), {}, "--depth-axis"),
+    ],
+)
+def test_what_would_change_a_result_is_asked_for(shape, described, message):
+    with pytest.raises(PathioError, match=message):
+        Biopsy(in_memory(np.zeros((2, *shape)), **described))
+
+
+def test_swapped_channels_are_noticed_unless_the_user_chose_them():
+    Biopsy(in_memory(tissue_plane()[:, None])).check_channel_roles()
+    swapped = in_memory(tissue_plane()[::-1, None])
+    Biopsy(swapped, ReadOptions(nuclear=0)).check_channel_roles()
+    with pytest.raises(PathioError, match="--nuclear 1 --cytoplasm 0"):
+        Biopsy(swapped).check_channel_roles()
+
+
+def test_openslide_reads_a_written_section_at_its_pixel_size(tmp_path):
+    rgb = np.random.default_rng(0).integers(0, 255, (700, 1100, 3), np.uint8)
+    write_pyramid(tmp_path / "s.tiff", rgb, 0.88)
+    with openslide.OpenSlide(tmp_path / "s.tiff") as slide:
+        assert float(slide.properties["openslide.mpp-x"]) == pytest.approx(0.88)
+        assert slide.level_count == 4
+        np.testing.assert_array_equal(np.asarray(slide.read_region((0, 0), 0, (1100, 700)))[..., :3], rgb)

@@ -1,0 +1,189 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import openslide
+import pytest
+import tifffile
+import torch
+
+from pathio import write_ome_zarr
+from pathtool.phantom.biopsy import Lesion, PhantomBiopsy
+
+UNSEEN = PhantomBiopsy(5, 240, 256, 512, 20, Lesion(100, 40))
+
+
+@pytest.fixture(scope="module")
+def voxels():
+    return np.stack([UNSEEN.plane(z) for z in range(UNSEEN.n_slices)])
+
+
+def as_tiff(path, voxels):
+    path.parent.mkdir(exist_ok=True)
+    tifffile.imwrite(path, voxels, imagej=True, metadata={"axes": "ZCYX"})
+    return path
+
+
+@pytest.fixture
+def run(pathtool, biopsies, tmp_path):
+    return lambda *more, out="out": pathtool(
+        "triage", "run", *more, "--model", biopsies / "model", "--out", tmp_path / out
+    )
+
+
+def test_a_run_writes_every_promised_file(run, rows, tmp_path):
+    name = "<img src=x> & co"
+    UNSEEN.write(tmp_path / f"={name}.ome.zarr")
+    assert run(tmp_path / f"={name}.ome.zarr").status == 0
+    (summary,) = rows(tmp_path / "out" / "summary.csv")
+    assert summary["volume"].startswith("'=")
+    folder = tmp_path / "out" / summary["volume"][1:]
+    profile, result = rows(folder / "profile.csv"), json.loads((folder / "result.json").read_text())
+    assert list(profile[0])[:4] == ["slice", "depth_um", "risk", "patches"]
+    assert (profile[0]["risk"], profile[0]["patches"], profile[5]["depth_um"]) == ("", "0", "100")
+    assert len(result["selected"]) >= 3
+    for chosen in result["selected"]:
+        assert chosen["risk"] == float(profile[chosen["slice"]]["risk"])
+        with openslide.OpenSlide(folder / "sections" / f"slice-{chosen['slice']:04}.tiff") as section:
+            assert (section.dimensions, float(section.properties["openslide.mpp-x"])) == ((512, 256), 1)
+    page = (folder / "report.html").read_text("utf-8")
+    assert name not in page
+    assert set(re.findall(r'src="(.{5})', page)) == {"data:"}
+    assert "not a medical device" in page
+
+
+def test_format_axis_order_and_channel_order_do_not_change_the_profile(run, voxels, tmp_path):
+    UNSEEN.write(tmp_path / "a.ome.zarr")
+    run(tmp_path / "a.ome.zarr")
+    run(as_tiff(tmp_path / "b.tif", voxels), "--voxel-um", "20,1,1")
+    turned = as_tiff(tmp_path / "c.tif", voxels[:, ::-1].transpose(2, 1, 0, 3))
+    run(turned, "--voxel-um", "1,20,1", "--depth-axis", "y", "--nuclear", 1)
+    assert len({(tmp_path / "out" / name / "profile.csv").read_text() for name in "abc"}) == 1
+
+
+def test_an_empty_volume_has_no_risk_and_bad_inputs_stop_nothing(run, rows, voxels, tmp_path):
+    inputs, medium = tmp_path / "in", np.random.default_rng(0).normal(120, 9, voxels.shape).astype(np.uint16)
+    for name, content in {"empty": medium, "good": voxels, "swapped": voxels[:, ::-1], "sub/good": voxels}.items():
+        as_tiff(inputs / f"{name}.tif", content)
+    (inputs / "broken.tif").write_text("not a TIFF")
+    ran = run(inputs, "--voxel-um", "20,1,1")
+    summary = {row["volume"]: row for row in rows(tmp_path / "out" / "summary.csv")}
+    statuses = {
+        "empty": "no tissue",
+        "in_good": "scored",
+        "sub_good": "scored",
+        "swapped": "failed",
+        "broken": "failed",
+    }
+    assert (ran.status, {name: row["status"] for name, row in summary.items()}) == (1, statuses)
+    assert summary["empty"]["risk"] == ""
+    assert json.loads((tmp_path / "out/empty/result.json").read_text())["selected"] == []
+    assert "--nuclear 1" in ran.err
+    assert "Traceback" not in ran.err
+
+
+def test_results_and_models_are_replaced_only_when_asked(run, pathtool, biopsies, voxels, tmp_path):
+    volume, profile = as_tiff(tmp_path / "v.tif", voxels), tmp_path / "out/v/profile.csv"
+    assert "Encoding" in run(volume, "--voxel-um", "20,1,1").err
+    before = profile.read_text()
+    assert run(volume, "--voxel-um", "20,1,1").status == 0
+    assert "Encoding" not in run(volume, "--voxel-um", "20,1,1", out="elsewhere").err
+    as_tiff(volume, voxels[::-1])
+    assert "--overwrite" in run(volume, "--voxel-um", "20,1,1").err
+    assert profile.read_text() == before
+    assert run(volume, "--voxel-um", "20,1,1", "--overwrite").status == 0
+    assert profile.read_text() != before
+    assert pathtool("triage", "train", biopsies / "labels.csv", "--out", biopsies / "model").status == 2
+    assert pathtool("triage", "train", biopsies / "labels.csv", "--out", biopsies, "--overwrite").status == 2
+
+
+def test_encode_fills_the_cache_that_run_reads(run, pathtool, tiny, tmp_path):
+    UNSEEN.write(tmp_path / "v.ome.zarr")
+    assert pathtool("encode", tmp_path / "v.ome.zarr", "--out", tmp_path / "features", *tiny).status == 0
+    ran = run(tmp_path / "v.ome.zarr", "--cache", tmp_path / "features")
+    assert (ran.status, "Encoding" in ran.err) == (0, False)
+
+
+def test_a_damaged_model_is_refused(pathtool, biopsies, tmp_path):
+    model = shutil.copytree(biopsies / "model", tmp_path / "model")
+    with (model / "classifier.safetensors").open("r+b") as file:
+        file.seek(-4, 2)
+        file.write(b"oops")
+    ran = pathtool("triage", "run", biopsies / "volumes", "--model", model, "--out", tmp_path / "out")
+    assert (ran.status, "damaged" in ran.err, (tmp_path / "out").exists()) == (1, True, False)
+
+
+def test_from_sections_to_a_model_that_needs_no_option_repeated(pathtool, tiny, voxels, tmp_path):
+    for number in range(2):
+        as_tiff(tmp_path / "in" / f"{number}.tif", voxels + number)
+    assert pathtool("triage", "sections", tmp_path / "in", "--out", tmp_path / "s", "--voxel-um", "20,1,1").status == 0
+    table = tmp_path / "s" / "labels.csv"
+    header, *lines = table.read_text().splitlines()
+    grades = ["Low", "High", "", "low", "high", "low"]
+    filled = [
+        f"p{i // 3}" + line.replace(",,", f",{grade},", 1)
+        for i, (line, grade) in enumerate(zip(lines, grades, strict=True))
+    ]
+    table.write_text("\n".join([header, *filled]))
+    train = ["triage", "train", table, "--out", tmp_path / "m", "--hidden", 8, "--augmentations", 2, *tiny]
+    assert "--high-risk" in pathtool(*train).err
+    assert pathtool(*train, "--high-risk", "HIGH").status == 0
+    assert json.loads((tmp_path / "m/model.json").read_text())["high_risk"] == ["high"]
+    assert pathtool("triage", "sections", tmp_path / "in", "--out", tmp_path / "s").status == 2
+
+    run = ["triage", "run", "--model", tmp_path / "m", "--out", tmp_path / "r"]
+    assert pathtool(*run, as_tiff(tmp_path / "same.tif", voxels)).status == 0
+    assert "--voxel-um" in pathtool(*run, as_tiff(tmp_path / "other.tif", voxels.astype(np.float32))).err
+
+
+def test_a_volume_unlike_training_is_flagged(run, rows, tmp_path):
+    squares = np.indices((256, 512)).sum(0) // 12 % 2 * 3000 + 100
+    write_ome_zarr(tmp_path / "v.zarr", lambda z: np.stack([squares, squares]).astype(np.uint16), 2, (1, 1, 1), "ab")
+    assert "unlike the training data" in run(tmp_path / "v.zarr").err
+    assert rows(tmp_path / "out/summary.csv")[0]["status"] == "unfamiliar"
+
+
+def test_the_comparison_gives_both_tables_and_resumes(pathtool, rows, biopsies, tiny, tmp_path):
+    command = ["triage", "evaluate", biopsies / "labels.csv", "--out", tmp_path, "--compare", "--folds", 3, *tiny]
+    command += ["--hidden", 4, "--epochs", 1, "--augmentations", 1]
+    assert "should take about" in pathtool(*command).err
+    first = (tmp_path / "metrics.json").read_text()
+    metrics = json.loads(first)
+    assert [row["encoder"] for row in metrics["encoders"]] == ["test_resnet", "test_resnet, augmented"]
+    poolings = {row["pooling"]: row for row in metrics["poolings"]}
+    assert [window["neighbours"] for window in poolings["weighted"]["windows"]] == [1, 2, 4, 8]
+    assert poolings["none"]["auc_difference_ci"] == [0, 0]
+    assert metrics["nested_f2"] <= 1
+    assert len({(row["patient"], row["fold"]) for row in rows(tmp_path / "predictions.csv")}) == 9
+    next((tmp_path / "fits").rglob("*.npy")).unlink()
+    assert "Fitting 1 models" in pathtool(*command).err
+    assert (tmp_path / "metrics.json").read_text() == first
+    assert pathtool(*command, "--seed", 1).status == 2
+
+
+def test_a_model_is_tested_only_on_new_patients(pathtool, biopsies, tmp_path):
+    test = ["triage", "evaluate", "--model", biopsies / "model", "--out", tmp_path / "e"]
+    assert "was trained on this patient" in pathtool(*test, biopsies / "labels.csv").err
+    UNSEEN.write(tmp_path / "v.zarr")
+    (tmp_path / "new.csv").write_text("patient,volume,depth_um,label\nx,v.zarr,40,0\nx,v.zarr,120,1\nx,v.zarr,200,0")
+    assert pathtool(*test, tmp_path / "new.csv").status == 0
+    assert json.loads((tmp_path / "e/metrics.json").read_text())["worst_grade"][0]["evenly_spaced"] == 1
+
+
+def test_features_made_elsewhere(pathtool, rows, biopsies, tmp_path):
+    (tmp_path / "pt_files").mkdir()
+    torch.manual_seed(0)
+    for number in range(8):
+        for z in (11, 56, 100, 144, 189):
+            torch.save(torch.randn(9, 2, 6) + 3 * (number % 2 and z == 100), tmp_path / f"pt_files/S{number}_A_{z}.pt")
+    lines = [f"P{n},S{n}_A_100,{'tumor' if n % 2 else 'normal'}_tissue" for n in range(8)]
+    (tmp_path / "t.csv").write_text("\n".join(["case_id,slide_id,label", *lines]))
+    assert pathtool("triage", "train", tmp_path, "--out", tmp_path / "m").status == 0
+    assert pathtool("triage", "run", tmp_path, "--model", tmp_path / "m", "--out", tmp_path / "r").status == 0
+    top = rows(tmp_path / "r/summary.csv")[:4]
+    assert {(row["volume"], row["slice"], row["depth_um"]) for row in top} == {
+        (f"S{n}_A", "100", "90") for n in (1, 3, 5, 7)
+    }
+    ran = pathtool("triage", "run", tmp_path, "--model", biopsies / "model", "--out", tmp_path / "x")
+    assert "is features made elsewhere" in ran.err
