@@ -58,4 +58,5 @@ with workspace(__doc__) as (folder, _):
             risks[name] = fits.risk(fits.out_of_fold(folds, everyone), cohort.high_risk)
             gain = np.round(bootstrap.difference(auc, risks[name], next(iter(risks.values()))), 3)
             speed = next(iter(seconds.values())) / seconds[name]
-            print(f"{name}: {seconds[name]:.0f} s, {speed:.1f}x, AUC {bootstrap.estimate(auc, risks[name])[0]:.3f}, {gain}")
+            value = bootstrap.estimate(auc, risks[name]).value
+            print(f"{name}: {seconds[name]:.0f} s, {speed:.1f}x, AUC {value:.3f}, difference {gain}")

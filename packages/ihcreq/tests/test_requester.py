@@ -13,7 +13,7 @@ from ihcreq.saving import load_requester, save_requester
 from ihcreq.slide_vector import FeatureSpace, slide_vector
 from ihcreq.slides import LabelledSlide, Tiles
 
-QUICK = Settings(Heads(hidden=16, steps=60), members=2)
+QUICK = Settings(Heads(tiles=200), members=2)
 
 
 def cohort(count=40, signal=5.0, outlines=True, seed=0):
@@ -35,7 +35,7 @@ def requester():
 
 @pytest.mark.parametrize("outlines", [True, False])
 def test_it_learns_slides_and_finds_their_foci(outlines):
-    model, _ = fit_requester(cohort(outlines=outlines), replace(QUICK, kind=Heads(hidden=32)))
+    model, _ = fit_requester(cohort(outlines=outlines), QUICK)
     unseen = cohort(60, seed=1)
     found = [model.assess(slide.tiles) for slide in unseen]
     assert roc_auc_score([slide.requested for slide in unseen], [a.score for a in found]) > 0.9

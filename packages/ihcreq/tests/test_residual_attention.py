@@ -29,7 +29,7 @@ LESSON = Lesson(*(Examples([(tiles(spotted), np.arange(16))]) for spotted in (Tr
 
 def test_the_full_network_is_the_papers_size():
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        network = ResidualAttention().build(0)
+        network = ResidualAttention().build()
         assert network.features(torch.empty(1, 3, 448, 448)).shape == (1, 2048)
     assert 11e9 < counter.get_total_flops() / 2 < 15e9
 

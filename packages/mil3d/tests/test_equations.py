@@ -37,11 +37,12 @@ def softmax(scores):
 
 def by_the_paper(network, pooling, slices):
     p = {name: value.numpy() for name, value in network.state_dict().items()}
+    W = 4 * p["attention.score.weight"][0]
     V, U = np.split(p["attention.gates.weight"], 2)
 
     def z_of(x):
         h = np.maximum(x.astype(np.float64) @ p["attention.embed.weight"].T + p["attention.embed.bias"], 0)
-        return softmax((np.tanh(h @ V.T) / (1 + np.exp(-h @ U.T))) @ p["attention.score.weight"][0]) @ h  # Eq. 1, 2
+        return softmax((np.tanh(h @ V.T) / (1 + np.exp(-h @ U.T))) @ W) @ h  # Eq. 1, 2
 
     k = len(slices) // 2
     z = {i: z_of(x) for i, x in enumerate(slices) if x is not None}

@@ -42,4 +42,4 @@ class Booster:
 
     def __call__(self, vectors: Floats, baseline: Floats) -> Floats:
         """Uncalibrated log-odds."""
-        return self.start.log_odds(baseline) + np.asarray(self.trees.predict(vectors, raw_score=True, num_threads=1))
+        return np.asarray(self.start.log_odds(baseline) + self.trees.predict(vectors, raw_score=True, num_threads=1))

@@ -25,7 +25,7 @@ class TileOutputs:
 
     @property
     def members(self) -> NDArray[np.float64]:
-        return 1 / (1 + np.exp(-self.logits.clip(-30, 30)))
+        return np.asarray(1 / (1 + np.exp(-self.logits.clip(-30, 30))))
 
     @property
     def probability(self) -> NDArray[np.float64]:

@@ -43,7 +43,7 @@ def cross_validate(
     check_patients(requested, patients, FEWEST_PATIENTS + 2)
     assigned, results = patient_folds(requested, patients, folds, settings.seed), {}
     for fold in np.unique(assigned).tolist():
-        training = [slides[i] for i in np.flatnonzero(assigned != fold)]
+        training = [slides[i] for i in np.flatnonzero(assigned != fold).tolist()]
         requester, scores = fit_requester(training, replace(settings, prevalence=None), workshop)
         thresholds = operating_thresholds(training, scores, settings.sensitivity)
         for index in np.flatnonzero(assigned == fold).tolist():

@@ -88,14 +88,14 @@ def fit_requester(
     folds = patient_folds(requested, patients, settings.kind.folds, settings.seed)
 
     def ensemble(among: NDArray[np.bool_]) -> Ensemble:
-        chosen = [slides[i] for i in np.flatnonzero(among)]
+        chosen = [slides[i] for i in np.flatnonzero(among).tolist()]
         return Ensemble.fit(chosen, settings.kind, settings.members, settings.seed, workshop)
 
     # The booster must learn from outputs like those it will meet: of members that never saw the patient.
     outputs: dict[int, TileOutputs] = {}
     for fold in np.unique(folds):
         unseen = ensemble(folds != fold)
-        outputs |= {int(i): unseen(slides[i].tiles) for i in np.flatnonzero(folds == fold)}
+        outputs |= {i: unseen(slides[i].tiles) for i in np.flatnonzero(folds == fold).tolist()}
     space = FeatureSpace.fit([slide.tiles for slide in slides], settings.seed)
     vectors = np.array([slide_vector(space, slide.tiles, outputs[i]) for i, slide in enumerate(slides)])
     baseline = np.array([_baseline(outputs[i]) for i in range(len(slides))])

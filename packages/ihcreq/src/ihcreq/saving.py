@@ -52,7 +52,7 @@ def load_requester(folder: Path, device: torch.device | str = "cpu") -> Requeste
         raise IhcreqError(f"{folder}: was saved by a newer version. Upgrade ihcreq.")
     mean, scale, axes = (tensors.pop(name).numpy().copy() for name in ("mean", "scale", "axes"))
     kind = KINDS[numbers["kind"]](**numbers["kind_settings"])
-    networks = nn.ModuleList(kind.build(len(mean)) for _ in range(numbers["members"]))
+    networks = nn.ModuleList(kind.build() for _ in range(numbers["members"]))
     networks.load_state_dict(tensors)
     return Requester(
         Ensemble(kind, list(networks.to(device).eval())),

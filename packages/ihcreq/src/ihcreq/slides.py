@@ -1,5 +1,6 @@
 """What the model is given of a slide. Only `LabelledSlide` has a label, and nothing that scores takes one."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -62,3 +63,14 @@ class Examples:
             (tiles, int(rows[int(at * len(rows))]))
             for (tiles, rows), at in zip(groups, random.random(count), strict=True)
         ]
+
+    def some(self, share: float, random: np.random.Generator) -> "Examples":
+        chosen = random.permutation(len(self.groups))[: math.ceil(share * len(self.groups))]
+        return Examples([self.groups[i] for i in chosen.tolist()])
+
+    def features(self, most: int, random: np.random.Generator) -> NDArray[np.float32]:
+        """Up to `most` different tiles in random order, taken from each group in turn so that none drowns another."""
+        turns = np.concatenate([random.permutation(len(rows)) + random.random() for _, rows in self.groups])
+        tiles = [(tiles, row) for tiles, rows in self.groups for row in rows.tolist()]
+        chosen = [tiles[i] for i in random.permutation(np.argsort(turns)[:most]).tolist()]
+        return np.array([tiles.features[row] for tiles, row in chosen], np.float32)

@@ -5,6 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+_GAIN = 4.0
+"""Eq. 1's w is this times the stored weights, so that it learns that much faster. Otherwise attention is still
+nearly flat when a small cohort has been memorised, and one bad patch among a hundred is averaged away."""
+
 
 class Slices(NamedTuple):
     """All that a window needs of its slices. None of it depends on the window."""
@@ -35,15 +39,12 @@ class GatedAttention(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.gates = nn.Linear(hidden, 2 * attention, bias=False)  # V above U, for one matrix product.
         self.score = nn.Linear(attention, 1, bias=False)
-        # Four times the usual start. Attention is otherwise still nearly flat when a small cohort has been
-        # memorised, and one bad patch among a hundred is averaged away.
-        nn.init.uniform_(self.score.weight, -4 / attention**0.5, 4 / attention**0.5)
 
     def patches(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """(..., features) to h (..., hidden) and attention scores before the softmax (...)."""
         hidden = self.dropout(self.embed(features).relu())
         values, gates = self.gates(hidden).chunk(2, dim=-1)
-        return hidden, self.score(values.tanh() * gates.sigmoid()).squeeze(-1)
+        return hidden, _GAIN * self.score(values.tanh() * gates.sigmoid()).squeeze(-1)
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
         """Padded (..., patches, features) and (..., patches) to slices and attention (..., patches)."""

@@ -162,7 +162,7 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each bag's probabilities, with their spread, the attention and each slice's evidence."""
         explanations = []
         for mask, members in self._attend(X):
-            present = mask.any(-1)
+            present = np.asarray(mask.any(-1))
             parts = zip(*(self._judge(network, *found) for network, found in members), strict=True)
             probabilities, attention, weights, evidence, own = (np.array(part) for part in parts)
             explanations.append(

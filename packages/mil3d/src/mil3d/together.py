@@ -47,9 +47,7 @@ def train_together(pupils: Sequence[Pupil], windows: Sequence[Window], schedule:
         losses: Tensor = torch.vmap(one_loss, randomness="different")(parameters, features, rows >= 0, targets)
         return losses.sum()
 
-    optimise(
-        parameters.values(), map(loss, zip(*streams, strict=True)), steps, schedule.learning_rate, schedule.weight_decay
-    )
+    optimise(parameters.values(), map(loss, zip(*streams, strict=True)), schedule, steps)
     for number, pupil in enumerate(pupils):
         _Lesson(pupil.network).load_state_dict({name: values[number] for name, values in parameters.items()})
         take_raw_features(pupil)

@@ -105,13 +105,11 @@ def loss_of(network: MILNetwork, windows: Slices, targets: Tensor) -> Tensor:
     return loss
 
 
-def optimise(
-    parameters: Iterable[Tensor], losses: Iterable[Tensor], steps: int, learning_rate: float, weight_decay: float
-) -> None:
+def optimise(parameters: Iterable[Tensor], losses: Iterable[Tensor], schedule: Schedule, steps: int) -> None:
     """AdamW, its rate falling to zero over the second half."""
-    optimiser = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=True)
+    optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     decay = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1.0, 2 * (1 - step / steps)))
-    with torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.enable_grad():
         for loss in losses:
             optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
@@ -124,7 +122,7 @@ def take_raw_features(pupil: Pupil) -> None:
     """End training: fold the standardisation into the first layer."""
     embed = pupil.network.eval().attention.embed
     embed.weight /= torch.from_numpy(pupil.scaling.scale).to(embed.weight.device)
-    embed.bias -= embed.weight @ torch.from_numpy(pupil.scaling.mean).to(embed.weight.device)
+    embed.bias.sub_(embed.weight @ torch.from_numpy(pupil.scaling.mean).to(embed.weight.device))
 
 
 def train(pupil: Pupil, bags: Bags, schedule: Schedule) -> None:
@@ -138,5 +136,5 @@ def train(pupil: Pupil, bags: Bags, schedule: Schedule) -> None:
 
     with seeded(pupil.seed, device):
         losses = (loss(*batch) for batch in batches(bags, pupil, schedule, steps))
-        optimise(network.parameters(), losses, steps, schedule.learning_rate, schedule.weight_decay)
+        optimise(network.parameters(), losses, schedule, steps)
     take_raw_features(pupil)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 _JITTER = 0.2
 
 
-def augment(patches: NDArray[np.uint8], seeds: list[tuple[int, ...]]) -> NDArray[np.uint8]:
+def augment(patches: NDArray[np.uint8], seeds: list[tuple[int, int, int]]) -> NDArray[np.uint8]:
     """One variant of each (H, W, 3) patch, decided by its seed alone."""
     variants = np.empty_like(patches)
     for variant, patch, seed in zip(variants, patches, seeds, strict=True):

@@ -38,7 +38,7 @@ class Network:
     def __call__(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
         """One batch, (N, H, W, 3), to (N, width)."""
         with torch.inference_mode():
-            batch = torch.from_numpy(np.require(patches, requirements="CW"))
+            batch = torch.from_numpy(np.require(patches, requirements=["C", "W"]))
             if self.device.type == "cuda":
                 batch = batch.pin_memory()
             # Bytes are a quarter of the upload that floats would be. Permuted, they are already channels-last.

@@ -45,8 +45,8 @@ class TissueSegmenter(nn.Module):
         found = np.empty(overview.shape[:2], bool)
         padded = np.pad(overview, ((_CONTEXT_PX,) * 2, (_CONTEXT_PX,) * 2, (0, 0)), mode="edge")
         inner, side = slice(_CONTEXT_PX, -_CONTEXT_PX), _PIECE_PX + 2 * _CONTEXT_PX
-        for y in range(0, found.shape[0], _PIECE_PX):
-            for x in range(0, found.shape[1], _PIECE_PX):
+        for y in range(0, overview.shape[0], _PIECE_PX):
+            for x in range(0, overview.shape[1], _PIECE_PX):
                 logits = self(self._images(padded[np.newaxis, y : y + side, x : x + side]))
                 found[y : y + _PIECE_PX, x : x + _PIECE_PX] = (logits[0, inner, inner] > 0).cpu().numpy()
         return found
@@ -69,8 +69,8 @@ class TissueSegmenter(nn.Module):
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps)
         tissue = [np.argwhere(mask[::4, ::4]) * 4 for _, mask in examples]
         for _ in range(steps):
-            chosen = random.integers(len(examples), size=_BATCH)
-            crops = [paint_artefacts(*_crop(*examples[i], tissue[i], random), random) for i in chosen]
+            chosen = random.integers(len(examples), size=_BATCH).tolist()
+            crops = [paint_artefacts(*_crop(examples[i][0], examples[i][1], tissue[i], random), random) for i in chosen]
             images, masks = (np.stack(part) for part in zip(*crops, strict=True))
             targets = torch.from_numpy(masks).to(device, torch.float32)
             optimiser.zero_grad()

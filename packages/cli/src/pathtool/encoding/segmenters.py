@@ -84,4 +84,4 @@ def _read_mask(slide: Slide, folder: Path, shape: tuple[int, ...]) -> NDArray[np
             raise PathtoolError(f"{files[0]}: is not the shape of its slide. A mask covers all of it, at any scale.")
         # Finer than the overview, so that a label as low as 1 is not averaged away at the edge.
         pixels = replace(image, mpp=(y_um, x_um)).overview(OVERVIEW_MPP / 2)[:-1, :-1]
-    return cv2.resize(pixels.any(2).astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
+    return cv2.resize(np.asarray(pixels.any(2), np.float32), shape[::-1], interpolation=cv2.INTER_AREA) > 0.5

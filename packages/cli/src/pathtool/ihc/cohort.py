@@ -55,7 +55,7 @@ def encode_cohort(entries: Sequence[Entry], encoder: SlideEncoder, pixels: bool)
 def _labelled(entry: Entry, encoded: EncodedSlide, encoder: SlideEncoder, read: Reader | None) -> LabelledSlide:
     centres = encoded.tiles.centres_um(encoded.positions)
     placed = [_place(focus, encoded, centres) for focus in entry.foci]
-    centred = encoder.encode_at(encoded.tiles, np.array([centre for centre, _ in placed])) if placed else []
+    centred = encoder.encode_at(encoded.tiles, np.array([centre for centre, _ in placed])) if placed else np.empty(0)
     foci = [
         Tiles(np.vstack([features, encoded.features[rows]]), np.vstack([centre, centres[rows]]), read)
         for (centre, rows), features in zip(placed, centred, strict=True)

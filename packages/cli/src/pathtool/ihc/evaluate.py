@@ -85,7 +85,7 @@ class Evaluation:
             scores = (
                 [found.fold, found.assessment.score, *baselines(found.assessment.outputs).values()] if found else []
             )
-            rows.append([*row, *(scores or [None] * (1 + len(board.scores)))])
+            rows.append([*row, *(scores or [np.nan] * (1 + len(board.scores)))])
         header = ["patient", "slide", "ihc_requested", "decision", "reason", "fold", "score", *list(board.scores)[1:]]
         write_csv(self.out / "predictions.csv", header, rows)
         write_page(

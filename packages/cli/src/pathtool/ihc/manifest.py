@@ -75,7 +75,8 @@ def read_manifest(manifest: Manifest) -> tuple[Table, list[Entry]]:
 
 
 def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, list[Annotation]]) -> Entry | None:
-    first, readers = rows[0], {}
+    first = rows[0]
+    readers: dict[str, Row] = {}
     for row in rows:
         if (earlier := readers.setdefault(row.text("reader").casefold(), row)) is not row:
             row.complain(f"has the same slide as row {earlier.number}. Remove one, or name each one's reader.")

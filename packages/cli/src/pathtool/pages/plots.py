@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_curve
@@ -18,7 +19,7 @@ from pathtool.pages.images import data_uri
 
 INK, ACCENT, GREY, BLUE = "#241b2f", "#b0246a", "#8a8496", "#2a6fb0"
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[ACCENT, BLUE, "#d98a1f", "#2e8b6a", GREY, "#6b4fb3", INK]),
+    "axes.prop_cycle": cycler(color=[ACCENT, BLUE, "#d98a1f", "#2e8b6a", GREY, "#6b4fb3", INK]),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "font.size": 10,

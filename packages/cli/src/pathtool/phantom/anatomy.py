@@ -34,9 +34,11 @@ def draw_anatomy(seed: int, z: float, tissue: Plane, lesion: Plane, crowded: Pla
 
     glands = _spheres(Cloud((seed, 1), shape, gland_um, 220, 0.45), z, 130, gland_um * 0.27, crowding)
     if crowded is not None and crowded.any():
-        glands = np.where(crowded, _spheres(Cloud((seed, 11), shape, 50, 220, 0.3), z, 120, 8.0, 1.0), glands)
+        glands = np.where(crowded, _spheres(Cloud((seed, 11), shape, 56, 240, 0.25), z, 120, 11.0, 1.0), glands)
     to_lumen = cv2.distanceTransform(1 - glands, cv2.DIST_L2, 3) + 2.0 * field(2, 30, 14, 14)
     lumen = (to_lumen < 3) & ~lesion
+    if crowded is not None:
+        to_lumen = np.where(crowded & (to_lumen > 3), 1.6 * to_lumen, to_lumen)  # Their walls are one cell thin.
     wall = (to_lumen < _WALL_UM + 3) & ~lumen & ~lesion
     sheet = np.zeros_like(lesion)
     if lesion.any():

@@ -50,7 +50,7 @@ class Cloud:
         layers = range(math.floor((z - reach) / self.depth_spacing), math.floor((z + reach) / self.depth_spacing) + 1)
         points = np.concatenate([_points(self, layer) for layer in layers])
         points[:, 0] = (points[:, 0] - z) / reach
-        return points[np.abs(points[:, 0]) < 1]
+        return np.asarray(points[np.abs(points[:, 0]) < 1])
 
 
 @lru_cache(maxsize=16)

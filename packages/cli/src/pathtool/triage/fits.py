@@ -44,8 +44,8 @@ class Fits:
                 model, held_out = next(fitted), np.flatnonzero(~mask)
                 probabilities[:, held_out] = 0
                 columns = np.searchsorted(self.classes, model.classes_)
-                probabilities[np.ix_([0, 1], held_out, columns)] = window_and_own(
-                    model, [self.bags[i] for i in held_out]
+                probabilities[np.ix_(np.arange(2), held_out, columns)] = window_and_own(
+                    model, [self.bags[i] for i in held_out.tolist()]
                 )
             self._predicted[_key(mask)] = probabilities
             if self._folder:

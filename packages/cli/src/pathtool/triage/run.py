@@ -110,7 +110,7 @@ def _write_summary(out: Path, failed: dict[str, str]) -> None:
     rows: list[tuple[Any, ...]] = [(name, "failed", None, None, None, why) for name, why in failed.items()]
     results = {name: result for name, result in results_in(out, "triage").items() if name not in failed}
     for name, result in sorted(results.items(), key=lambda item: -(item[1]["risk"] or 0)):
-        first = next(iter(result["selected"]), {})
+        first: Result = next(iter(result["selected"]), {})
         place = (first.get("slice"), first.get("depth_um"))
         rows.append((name, result["status"], result["risk"], *place, " ".join(result["warnings"])))
     write_csv(out / "summary.csv", ("volume", "status", "risk", "slice", "depth_um", "message"), rows)

@@ -29,4 +29,4 @@ def augment(images: Tensor, side_px: int) -> Tensor:
     gains = 1 + uniform(0.15, 1, *spectrum.shape[2:])
     gains[..., 0, 0] = 1
     crops = torch.fft.irfft2(spectrum * gains, s=(side_px, side_px))
-    return (crops + torch.randn_like(crops) * uniform(0.03, 1, 1, 1)).clamp(0, 1)
+    return torch.clamp(crops + torch.randn_like(crops) * uniform(0.03, 1, 1, 1), 0, 1)

@@ -1,77 +1,97 @@
-"""The default member: a small network on frozen features, trained in about a second."""
+"""The default member: a Gaussian-kernel head on frozen features, trained in about a second.
+
+Ambiguous tissue is a small region among every other kind, benign and malignant. A head that is local
+draws round that region; linear heads and small networks also fire on tissue that lies beyond it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.svm import SVC
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ihcreq.members.interface import Lesson, Workshop
-from ihcreq.slides import Examples, Tiles
+from ihcreq.slides import Tiles
 from mil3d.scaling import FeatureRange
-from mil3d.training import optimise, seeded
 
-_BATCH = 32
-_HARD_POOL = 4
-"""Half of a batch's certain tiles are the most ambiguous of this many batches: a slide's score is its worst tile."""
+_MARGIN_LOGIT = 3.0
+"""A tile on the support-vector margin gets a probability of 0.95."""
+_SHARE_OF_GROUPS = 0.8
+_POOL = 8
 
 
 class Head(nn.Module):
+    """logit = sum_i weight_i exp(-|z - centre_i|^2 / width) + bias, for standardised features z."""
+
     mean: Tensor
     scale: Tensor
+    centres: Tensor
+    weights: Tensor
+    bias: Tensor
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-        self.layers = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(0.3), nn.Linear(hidden, 1))
+        for name in ("mean", "scale", "centres", "weights", "bias"):
+            self.register_buffer(name, torch.empty(0))
+
+    def similarity(self, features: Tensor) -> Tensor:
+        return torch.exp(-torch.cdist((features - self.mean) / self.scale, self.centres).square() / len(self.mean))
 
     def forward(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.layers((features - self.mean) / self.scale).squeeze(-1)
-        return logits
+        return torch.cat([self.similarity(rows) @ self.weights for rows in features.split(4096)]) + self.bias
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *more: Any) -> None:
+        """Training decides how many centres there are, so the buffers take their sizes from the file."""
+        for name, buffer in self.named_buffers():
+            buffer.resize_(state_dict[prefix + name].shape)
+        super()._load_from_state_dict(state_dict, prefix, *more)  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
 class Heads:
+    """Each member is a support-vector machine that sees a different four fifths of the foci and control slides."""
+
     name: ClassVar[str] = "heads"
     folds: ClassVar[int] = 5
-    hidden: int = 64
-    steps: int | None = None
-    """None is about five draws of each ambiguous tile, from 150 to 1,000 steps."""
+    tiles: int = 3000
+    """The most tiles of each class that one is fitted to."""
+    penalty: float = 3.0
 
-    def build(self, width: int) -> Head:
-        return Head(width, self.hidden)
+    def build(self) -> Head:
+        return Head()
 
     def train(self, lesson: Lesson, seed: int, workshop: Workshop) -> nn.Module:
-        """On the CPU, whatever the workshop has: a step is too small for a GPU to speed it."""
         random = np.random.default_rng(seed)
-
-        def draw(examples: Examples, count: int) -> Tensor:
-            return torch.from_numpy(np.stack([tiles.features[row] for tiles, row in examples.draw(count, random)]))
-
-        scaling = FeatureRange.fit(torch.cat([draw(lesson.certain, 1000), draw(lesson.ambiguous, 250)]).numpy())
-        steps = self.steps or int(np.clip(5 * lesson.ambiguous.count // _BATCH, 150, 1000))
-        targets = torch.tensor([0.98] * _BATCH + [0.02] * _BATCH)
-        with seeded(seed, torch.device("cpu")):
-            head = self.build(len(scaling.mean))
-            head.mean, head.scale = torch.from_numpy(scaling.mean), torch.from_numpy(scaling.scale)
-
-            def loss(_: int) -> Tensor:
-                pool = draw(lesson.certain, _HARD_POOL * _BATCH)
-                with torch.no_grad():
-                    hard = pool[head(pool).topk(_BATCH // 2).indices]
-                batch = torch.cat([draw(lesson.ambiguous, _BATCH), pool[: _BATCH // 2], hard])
-                return functional.binary_cross_entropy_with_logits(head(batch), targets)
-
-            optimise(head.parameters(), map(loss, range(steps)), steps, learning_rate=5e-4, weight_decay=0.01)
+        ambiguous = lesson.ambiguous.some(_SHARE_OF_GROUPS, random).features(self.tiles, random)
+        pool = lesson.certain.some(_SHARE_OF_GROUPS, random).features(_POOL * self.tiles, random)
+        head = self._fit(ambiguous, pool[: self.tiles])
+        if len(pool) > self.tiles:
+            # A slide scores as its worst tile, so the rare control tiles that look ambiguous matter most.
+            kept = self.tiles // 2
+            hardest = head(torch.from_numpy(pool[kept:])).topk(self.tiles - kept).indices.numpy()
+            head = self._fit(ambiguous, np.concatenate([pool[:kept], pool[kept:][hardest]]))
         workshop.advance(1)
-        return head.eval()
+        return head
 
     @torch.inference_mode()
     def logits(self, networks: Sequence[nn.Module], tiles: Tiles) -> NDArray[np.float64]:
-        features = torch.tensor(tiles.features, dtype=torch.float32, device=next(networks[0].parameters()).device)
+        features = torch.tensor(
+            np.ascontiguousarray(tiles.features, np.float32), device=next(networks[0].buffers()).device
+        )
         return np.array([network(features).cpu().numpy() for network in networks], np.float64)
+
+    def _fit(self, ambiguous: NDArray[np.float32], certain: NDArray[np.float32]) -> Head:
+        features, head = np.concatenate([ambiguous, certain]), Head()
+        scaling = FeatureRange.fit(features)
+        head.mean, head.scale = torch.from_numpy(scaling.mean), torch.from_numpy(scaling.scale)
+        head.centres = (torch.from_numpy(features) - head.mean) / head.scale
+        machine = SVC(C=self.penalty, kernel="precomputed", class_weight="balanced")
+        machine.fit(head.similarity(torch.from_numpy(features)).numpy(), np.arange(len(features)) < len(ambiguous))
+        head.centres = head.centres[torch.from_numpy(machine.support_).long()]
+        head.weights = torch.tensor(_MARGIN_LOGIT * machine.dual_coef_[0], dtype=torch.float32)
+        head.bias = torch.tensor(_MARGIN_LOGIT * machine.intercept_, dtype=torch.float32)
+        return head

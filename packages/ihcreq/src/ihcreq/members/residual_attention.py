@@ -39,14 +39,14 @@ class ResidualAttention:
         """The same layers at a size that trains on a CPU."""
         return cls(channels=16, side_um=256.0, side_px=96, epochs=20, learning_rate=1e-3)
 
-    def build(self, width: int) -> nn.Module:
+    def build(self) -> nn.Module:
         return ResidualAttentionNetwork(self.channels)
 
     def train(self, lesson: Lesson, seed: int, workshop: Workshop) -> nn.Module:
         """Each epoch is seeded on its own, so a resumed run ends where an unbroken one would."""
         device = torch.device(workshop.device)
         with seeded(seed, torch.device("cpu")):
-            network = self.build(0).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            network = self.build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
         key = hashlib.sha256(repr((self, lesson.name, seed)).encode()).hexdigest()[:16]
         checkpoint = workshop.checkpoints / f"{key}.safetensors" if workshop.checkpoints else None

@@ -40,7 +40,9 @@ def _read_slab(
     depth = slice(indices[0], indices[-1] + 1)
 
     def read(tile: tuple[slice, slice]) -> list[NDArray[Any]]:
-        z, y, x = (*tile[:axis], depth, *tile[axis:])
+        region = list(tile)
+        region.insert(axis, depth)
+        z, y, x = region
         block = np.moveaxis(volume.read(channels, (z, y, x)), axis + 1, 0)
         return [block[index - depth.start] for index in indices]
 

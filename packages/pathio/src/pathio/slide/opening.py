@@ -93,7 +93,7 @@ def _check_tiff(path: Path) -> bool:
             step = max(1, len(stored) // _SEGMENTS_CHECKED) if page.compression != 1 else max(1, len(stored))
             for offset, count in stored[::-step]:
                 # The end of a tile may be padding; that of a strip never is.
-                file.seek(offset if page.is_tiled else offset + count - min(count, 4096))
+                file.seek(offset if page.tile else offset + count - min(count, 4096))
                 if offset + count > file.size or not any(file.read(min(count, 4096))):
                     raise PathioError(f"{path}: is only partly written. Wait for the copy to end, or copy it again.")
         return bool(tiff.is_ome)

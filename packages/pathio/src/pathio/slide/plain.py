@@ -33,7 +33,7 @@ def open_plain_tiff(path: Path) -> Slide:
             # A strip is as wide as the image, so reading tile by tile would decode each one many times.
             _check_fits(path, page.imagelength * page.imagewidth)
             whole = series.asarray()
-            levels = [np.moveaxis(whole, 0, -1) if series.axes == "SYX" else whole]
+            levels: list[Any] = [np.moveaxis(whole, 0, -1) if series.axes == "SYX" else whole]
         else:
             stores = (series.aszarr(level=level) for level in range(len(series.levels)))
             levels = [zarr.open_array(on_failure.enter_context(store), mode="r") for store in stores]

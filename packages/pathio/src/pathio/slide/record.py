@@ -48,7 +48,7 @@ class Slide:
 
     @property
     def size_um(self) -> NDArray[np.float64]:
-        return self.pixel_um * np.array(self.shape)
+        return np.asarray(self.pixel_um * self.shape)
 
     def read(self, corner_um: tuple[float, float], shape: tuple[int, int], mpp: float) -> RGB:
         """`shape` pixels of exactly `mpp`, made from the coarsest level that is fine enough."""

@@ -90,5 +90,5 @@ def _grown(mask: Mask, pixels: int) -> Mask:
 
 def _without_small(mask: Mask, area_um2: float) -> Mask:
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
-    large: Mask = (statistics[:, cv2.CC_STAT_AREA] * OVERVIEW_MPP**2 >= area_um2)[labels]
+    large: Mask = (statistics[:, cv2.CC_STAT_AREA] * OVERVIEW_MPP**2 >= area_um2).take(np.asarray(labels, np.int32))
     return mask & large

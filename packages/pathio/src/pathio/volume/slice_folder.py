@@ -36,7 +36,7 @@ def open_slice_folder(folder: Path) -> Volume:
         series = sort_slices(folder, _slice_files(folder))
     files = in_depth_order(folder, series)
     first = _decode(files[0][0])
-    per_file = len(first)
+    per_file, height, width = first.shape
 
     def plane(channel: int, z: int) -> NDArray[Any]:
         file = files[channel // per_file][z]
@@ -56,12 +56,12 @@ def open_slice_folder(folder: Path) -> Volume:
     return Volume(
         path=folder,
         format="slice folder",
-        shape=(len(files[0]), *first.shape[1:]),
+        shape=(len(files[0]), height, width),
         dtype=first.dtype,
         channels=channel_names(list(series) if per_file == 1 else [], len(files) * per_file),
         voxel_um=None,
         levels=1,
-        chunks=(1, *first.shape[1:]),
+        chunks=(1, height, width),
         sources=tuple(file for channel in files for file in channel),
         reader=read,
     )

@@ -22,7 +22,7 @@ def sort_slices(folder: Path, files: Sequence[Path]) -> dict[str, Series]:
         patterns[(*re.split(r"\d+", file.stem), file.suffix.lower())].append(file)
     longest = max(map(len, patterns.values()))
     kept = {words: group for words, group in patterns.items() if len(group) > 1 or longest == 1}
-    channels = {}
+    channels: dict[str, Series] = {}
     for words, group in sorted(kept.items()):
         prefix = "".join(words[:-1]).strip("_- .") if len(kept) > 1 else ""
         for tag, series in _split_channels(folder, words, group).items():

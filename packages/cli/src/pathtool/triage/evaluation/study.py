@@ -126,7 +126,8 @@ class Study:
 
     def _cost(self, fits: Fits) -> float:
         """Of a usual fit, which has 70% of the cohort."""
-        return self._step_cost(fits) * fits.model.schedule().steps(round(0.7 * len(fits.bags))) * fits.model.members
+        steps = fits.model.schedule().steps(round(0.7 * len(fits.bags)))
+        return self._step_cost(fits) * steps * fits.model.members
 
     def _seconds_a_unit(self, fits: Fits) -> float:
         """Timed on one pass over the cohort, after a first that pays for warming up."""
@@ -135,7 +136,7 @@ class Study:
         for _ in range(2):
             started = time.perf_counter()
             train(pupil, bags, trial.schedule())
-        return (time.perf_counter() - started) / trial.schedule().steps(len(bags)) / self._step_cost(fits)
+        return float((time.perf_counter() - started) / trial.schedule().steps(len(bags)) / self._step_cost(fits))
 
 
 def settings_of(model: MILClassifier) -> dict[str, Any]:
