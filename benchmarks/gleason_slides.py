@@ -14,18 +14,20 @@ SIDE_PX, MPP = 345, 0.5
 ROWS, COLUMNS = 4, 9
 
 
-def write_cohort(patches: Path, folder: Path, half: int, slides: int) -> None:
+def write_cohort(patches: Path, folder: Path, half: int, slides: int, shuffled: bool) -> None:
     """From half of the source patches: `with.csv` and `without.csv`, which differ in having outlines.
+
+    Patches with neighbouring numbers come from one core. Unless `shuffled`, the halves are the low and the
+    high numbers, so the test also has other cores, and probably other patients.
 
     Every slide is a mosaic of benign or of Gleason 5 patches, with two neighbours replaced: by Gleason 3
     in a requested slide, and by benign or Gleason 5 in a control.
     """
+    ranks = (np.random.default_rng(0).permutation(50) if shuffled else np.arange(50))[25 * half :][:25]
     sources = {
-        name: [
-            np.asarray(Image.open(f).convert("RGB"))
-            for f in sorted((patches / name).iterdir(), key=_number)[25 * half :][:25]
-        ]
+        name: [np.asarray(Image.open(files[rank]).convert("RGB")) for rank in ranks]
         for name in ("Benign", "Gleason5", "Gleason3")
+        for files in [sorted((patches / name).iterdir(), key=_number)]
     }
     random, rows = np.random.default_rng(half), []
     folder.mkdir(parents=True, exist_ok=True)

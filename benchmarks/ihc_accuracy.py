@@ -1,5 +1,7 @@
 """Slide AUC on mosaics of real prostate patches, with and without outlines; and one real biopsy against its mask."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -22,19 +24,16 @@ INPUTS = {
 
 with workspace(__doc__, **INPUTS) as (folder, given):
     compute = Compute(cache=folder / "cache", progress=show_progress)
-    for half, (name, slides) in enumerate({"train": 80, "test": 60}.items()):
-        if not (folder / name / "with.csv").exists():
-            write_cohort(given.patches, folder / name, half, slides)
-    for outlines in ("without", "with"):
-        model = train(
-            Manifest(folder / "train" / f"{outlines}.csv"), folder / outlines, compute=compute, overwrite=True
-        )
-        metrics = Evaluation(Manifest(folder / "test" / "with.csv"), folder / f"test-{outlines}", overwrite=True).test(
-            model
-        )
+    for split, outlines in product(("by-core", "random"), ("without", "with")):
+        for half, (name, slides) in enumerate({"train": 80, "test": 60}.items()):
+            if not (folder / split / name / "with.csv").exists():
+                write_cohort(given.patches, folder / split / name, half, slides, shuffled=split == "random")
+        training, test = Manifest(folder / split / f"train/{outlines}.csv"), Manifest(folder / split / "test/with.csv")
+        model = train(training, folder / split / outlines, compute=compute, overwrite=True)
+        metrics = Evaluation(test, folder / split / f"test-{outlines}", overwrite=True).test(model)
         simple = ", ".join(f"{name} {row['auc']:.3f}" for name, row in metrics["baselines"].items())
         point = metrics["operating_points"][-1]
-        print(f"{outlines} outlines: slide AUC {metrics['auc']:.3f} {np.round(metrics['auc_ci'], 3)}; {simple}")
+        print(f"{split}, {outlines} outlines: AUC {metrics['auc']:.3f} {np.round(metrics['auc_ci'], 3)}; {simple}")
         print(f"  focus AUC {metrics['focus']['auc']:.3f}; not assessed {metrics['not_assessed']}")
         print(f"  aim 0.9: sensitivity {point['sensitivity']:.2f}, false positives {point['false_positive_rate']:.2f}")
 

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import shapely
+import tifffile
 from PIL import Image
 
 from pathio import read_annotations, write_pyramid
@@ -36,9 +37,12 @@ def test_a_failure_never_looks_like_no_request(run, rows, rgb, tmp_path):
     squares = (np.indices(rgb.shape[:2]) // 3).sum(0)[..., None] % 2
     write_pyramid(scans / "unfamiliar.tiff", np.where(squares, (110, 20, 130), (250, 190, 230)).astype(np.uint8), 1)
     Image.fromarray(rgb).save(scans / "no_pixel_size.jpg", quality=95)
-    write_pyramid(scans / "unreadable.tiff", rgb, 1)
+    per_cm = {"resolution": (1e4, 1e4), "resolutionunit": "CENTIMETER"}
+    tifffile.imwrite(scans / "unreadable.tiff", rgb, tile=(256, 256), compression="jpeg", **per_cm)
+    with tifffile.TiffFile(scans / "unreadable.tiff") as tiff:
+        middle_tile = tiff.pages[0].dataoffsets[12]
     with (scans / "unreadable.tiff").open("r+b") as file:
-        file.seek(900_000)
+        file.seek(middle_tile + 5000)
         file.write(b"\xff" * 3000)
     assert run(scans).status == 1
     decisions = rows(tmp_path / "out" / "decisions.csv")

@@ -138,7 +138,7 @@ def test_from_sections_to_a_model_that_needs_no_option_repeated(pathtool, tiny, 
 
 
 def test_a_volume_unlike_training_is_flagged(run, rows, tmp_path):
-    squares = np.indices((256, 512)).sum(0) // 12 % 2 * 3000 + 100
+    squares = (np.indices((256, 512)) // 32).sum(0) % 2 * 3000 + 100
     write_ome_zarr(tmp_path / "v.zarr", lambda z: np.stack([squares, squares]).astype(np.uint16), 2, (1, 1, 1), "ab")
     assert "unlike the training data" in run(tmp_path / "v.zarr").err
     assert rows(tmp_path / "out/summary.csv")[0]["status"] == "unfamiliar"

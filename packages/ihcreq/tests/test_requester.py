@@ -7,10 +7,11 @@ from sklearn.metrics import roc_auc_score
 from ihcreq.ensemble import TileOutputs
 from ihcreq.errors import IhcreqError
 from ihcreq.evaluation import cross_validate
+from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.heads import Heads
 from ihcreq.requester import Settings, fit_requester
 from ihcreq.saving import load_requester, save_requester
-from ihcreq.slide_vector import FeatureSpace, slide_vector
+from ihcreq.slide_vector import slide_vector
 from ihcreq.slides import LabelledSlide, Tiles
 
 QUICK = Settings(Heads(tiles=200), members=2)
@@ -75,7 +76,7 @@ def test_a_saved_model_scores_the_same_and_notices_strange_slides(requester, tmp
 
 
 def test_an_empty_group_is_missing_not_zero():
-    tiles = Tiles(np.random.default_rng(0).normal(size=(40, 30)).astype(np.float32))
+    tiles = Tiles(np.random.default_rng(0).normal(size=(40, 60)).astype(np.float32))
     vector = slide_vector(FeatureSpace.fit([tiles], 0), tiles, TileOutputs(np.full((3, 40), -2.0)))
     ambiguous, certain = np.split(vector, 2)
     assert len(ambiguous) == 4 * 25 + 3

@@ -26,8 +26,8 @@ def as_slide(folder, rgb, mpp=1.0):
 
 @pytest.fixture(scope="module")
 def ramps(tmp_path_factory):
-    """Red and green give a pixel's own position, at 8 um a step; the pixels are 0.265 um."""
-    y, x = np.indices((3001, 3003)) * 0.265 / 8
+    """Red and green give a pixel's own position, at 4 um a step; the pixels are 0.265 um."""
+    y, x = np.indices((3001, 3003)) * 0.265 / 4
     rgb, folder = np.dstack([y, x, 0 * x + 99]).round().astype(np.uint8), tmp_path_factory.mktemp("ramps")
     write_pyramid(folder / "pyramid.tiff", rgb, 0.265)
     per_cm = {"resolution": (1e4 / 0.265,) * 2, "resolutionunit": "CENTIMETER"}
@@ -46,7 +46,9 @@ def test_a_region_lands_at_its_place_and_scale_in_every_format(ramps, mpp, top, 
     y, x = (np.indices((64, 64)) + 0.5) * mpp
     for slide in ramps:
         rgb = slide.read((top, left), (64, 64), mpp)
-        assert np.abs(rgb[..., :2] - np.dstack([top + y, left + x]) / 8).max() < 1.2
+        assert (
+            np.abs(rgb[..., :2] - np.dstack([top + y, left + x]) / 4).max() < 2
+        )  # Each level's rounding adds a little.
 
 
 def test_beyond_the_edge_is_white(ramps):

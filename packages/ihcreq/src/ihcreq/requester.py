@@ -10,9 +10,10 @@ from scipy.special import expit, logit
 from ihcreq.booster import Booster
 from ihcreq.ensemble import Ensemble, TileOutputs
 from ihcreq.errors import IhcreqError
+from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.heads import Heads
 from ihcreq.members.interface import MemberKind, Workshop
-from ihcreq.slide_vector import FeatureSpace, baselines, slide_vector
+from ihcreq.slide_vector import baselines, slide_vector
 from ihcreq.slides import LabelledSlide, Tiles
 from ihcreq.thresholds import threshold_for
 from mil3d.calibration import Platt
@@ -74,7 +75,7 @@ class Requester:
         vector = slide_vector(self.space, tiles, outputs)
         raw = self.booster(vector[np.newaxis], np.array([_baseline(outputs)]))
         score = float(expit(self.calibration.log_odds(raw))[0])
-        unfamiliar = float(self.space.range.unfamiliar(tiles.features).mean())
+        unfamiliar = float(self.space.unfamiliar(tiles.features).mean())
         return Assessment(score, score >= self.threshold, outputs, vector, unfamiliar)
 
 

@@ -13,8 +13,8 @@ from torch import nn
 from ihcreq.booster import Booster
 from ihcreq.ensemble import KINDS, Ensemble
 from ihcreq.errors import IhcreqError
+from ihcreq.feature_space import FeatureSpace
 from ihcreq.requester import Requester
-from ihcreq.slide_vector import FeatureSpace
 from mil3d.calibration import Platt
 from mil3d.scaling import FeatureRange
 
@@ -35,6 +35,7 @@ def save_requester(requester: Requester, folder: Path) -> None:
         "kind_settings": vars(kind),
         "members": len(requester.ensemble.networks),
         "limit": space.range.limit,
+        "residual_limit": space.residual_limit,
         "start": asdict(requester.booster.start),
         "calibration": asdict(requester.calibration),
         "threshold": requester.threshold,
@@ -56,7 +57,7 @@ def load_requester(folder: Path, device: torch.device | str = "cpu") -> Requeste
     networks.load_state_dict(tensors)
     return Requester(
         Ensemble(kind, list(networks.to(device).eval())),
-        FeatureSpace(FeatureRange(mean, scale, numbers["limit"]), axes),
+        FeatureSpace(FeatureRange(mean, scale, numbers["limit"]), axes, numbers["residual_limit"]),
         Booster(Platt(**numbers["start"]), trees),
         Platt(**numbers["calibration"]),
         numbers["threshold"],

@@ -1,42 +1,20 @@
 """A slide as one vector. Nothing here can be given a label."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.decomposition import PCA
 
 from ihcreq.ensemble import TileOutputs
+from ihcreq.feature_space import FeatureSpace
 from ihcreq.slides import Tiles
-from mil3d.scaling import FeatureRange
 
-COMPONENTS = 25
 TOP_K = 3
-_SAMPLE = 20_000
-
-
-@dataclass(frozen=True, eq=False)
-class FeatureSpace:
-    """The range and the principal axes of the frozen encoder's features, which every member shares."""
-
-    range: FeatureRange
-    axes: NDArray[np.float32]
-    """(components, width)."""
-
-    @classmethod
-    def fit(cls, slides: Sequence[Tiles], seed: int) -> "FeatureSpace":
-        random, share = np.random.default_rng(seed), -(-_SAMPLE // len(slides))
-        sample = np.concatenate([tiles.features[random.permutation(len(tiles))[:share]] for tiles in slides])
-        pca = PCA(min(COMPONENTS, *sample.shape), svd_solver="randomized", random_state=seed).fit(sample)
-        return cls(FeatureRange.fit(sample), np.ascontiguousarray(pca.components_, np.float32))
 
 
 def slide_vector(space: FeatureSpace, tiles: Tiles, outputs: TileOutputs) -> NDArray[np.float64]:
     """For ambiguous tiles and then certain ones: median, mean, variance and kurtosis of each component, the
     ensemble's probability variance and loss variance, and the count. A group without tiles is NaN but for its count.
     """
-    components = ((tiles.features - space.range.mean) @ space.axes.T).astype(np.float64)
+    components = space.components(tiles.features).astype(np.float64)
     parts = []
     for group in (outputs.ambiguous, ~outputs.ambiguous):
         moments, spreads = np.full((4, len(space.axes)), np.nan), [np.nan, np.nan]

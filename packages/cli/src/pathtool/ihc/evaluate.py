@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ihcreq.evaluation import HeldOut, cross_validate
+from ihcreq.feature_space import FeatureSpace
 from ihcreq.impact import Prices
 from ihcreq.members.heads import Heads
 from ihcreq.requester import FEWEST_PATIENTS, Settings, check_patients
-from ihcreq.slide_vector import FeatureSpace, baselines, slide_vector
+from ihcreq.slide_vector import baselines, slide_vector
 from mil3d.calibration import Reliability
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.slides import SlideEncoder

@@ -18,6 +18,7 @@ _SAMPLE_PIXELS = 250_000
 _NOISE_MARGIN = 4.0
 _BACKGROUND_MARGIN = 0.15
 _TISSUE_LEVEL_SHARE = 0.15
+_FEWEST_DETAILED_CELLS = 9
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,9 @@ def _tissue(
     bright = cells > threshold
     # Uneven illumination and haze are bright too, but smooth. The median removes hot pixels and dust.
     clean = cv2.medianBlur(cells, 3)
-    detail = (np.abs(clean - cv2.blur(clean, (5, 5))) > 2 * noise) & _eroded(imaged, 5)
-    if np.count_nonzero(detail & bright) <= 0.01 * np.count_nonzero(bright):
+    detail = (np.abs(clean - cv2.blur(clean, (5, 5))) > np.maximum(2 * noise, 0.01 * clean)) & _eroded(imaged, 5)
+    detail[:2] = detail[-2:] = detail[:, :2] = detail[:, -2:] = False  # A blur bends a slope at the edge.
+    if np.count_nonzero(detail & bright) <= max(_FEWEST_DETAILED_CELLS, 0.01 * np.count_nonzero(bright)):
         return np.zeros_like(bright)
     level = float(np.percentile(cells[bright], 75))
     return cells > max(threshold, background + _TISSUE_LEVEL_SHARE * (level - background))
