@@ -128,6 +128,7 @@ def test_from_sections_to_a_model_that_needs_no_option_repeated(pathtool, tiny, 
     table.write_text("\n".join([header, *filled]))
     train = ["triage", "train", table, "--out", tmp_path / "m", "--hidden", 8, "--augmentations", 2, *tiny]
     assert "--high-risk" in pathtool(*train).err
+    assert pathtool(*train, "--high-risk", "HIGH", "low").status == 2
     assert pathtool(*train, "--high-risk", "HIGH").status == 0
     assert json.loads((tmp_path / "m/model.json").read_text())["high_risk"] == ["high"]
     assert pathtool("triage", "sections", tmp_path / "in", "--out", tmp_path / "s").status == 2

@@ -145,6 +145,12 @@ def test_folds_trained_together_equal_those_trained_alone(pooling, device):
         np.testing.assert_allclose(together.predict_proba(bags), single.predict_proba(bags), atol=1e-3)
 
 
+def test_folds_trained_together_learn_with_dropout():
+    (bags, labels), (unseen, truth) = cohort(80, depth=3), cohort(depth=3, seed=1)
+    for model in fit_together(small(), bags, labels, [np.arange(60), np.arange(10, 80)]):
+        assert roc_auc_score(truth, model.predict_risk(unseen)) > 0.95
+
+
 def test_the_defaults_learn_musk1(real_data):
     table = np.loadtxt(real_data / "mil/musk1.csv", str, delimiter=",", skiprows=1)
     groups = [table[table[:, 0] == name, 1:].astype(np.float32) for name in np.unique(table[:, 0])]

@@ -54,7 +54,8 @@ class Pupil:
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for a block, and leave the caller's own random state as it was."""
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-        torch.manual_seed(seed)
+        # torch.manual_seed alone would also reseed every GPU for a caller who asked for none.
+        (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(seed)
         yield
 
 

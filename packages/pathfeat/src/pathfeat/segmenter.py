@@ -63,7 +63,7 @@ class TissueSegmenter(nn.Module):
         """Learn from (overview, mask) pairs, on crops with pen, dust, shadow and haze painted in."""
         random = np.random.default_rng(seed)
         with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
+            torch.default_generator.manual_seed(seed)
             model = cls().to(device)
         optimiser = torch.optim.Adam(model.parameters())
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps)

@@ -17,8 +17,9 @@ Volumes = Annotated[list[Path], typer.Argument(help="Volumes, or folders of them
 Table = Annotated[Path, typer.Argument(help="A table of patient, volume, slice and label; or CARP3D's table.")]
 HighRisk = Annotated[
     list[str] | None,
-    typer.Option(metavar="LABEL", help="A high-risk label; repeat it for several. Default: 1 of 0/1."),
+    typer.Option(metavar="LABEL...", help="One or more high-risk labels. Default: 1 of 0/1."),
 ]
+MoreLabels = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="LABEL")]
 Features = Annotated[Path | None, typer.Option(help="The .pt files of a CARP3D table, if they are not beside it.")]
 Pooling = Annotated[
     Literal["centred", "none", "naive", "average", "rnn", "weighted", "tanh"],
@@ -54,10 +55,11 @@ def sections(
     finish(outcomes)
 
 
-@app.command(epilog="Example: pathtool triage train labels.csv --out model/ --high-risk GG2 --high-risk GG3")
+@app.command(epilog="Example: pathtool triage train labels.csv --out model/ --high-risk GG2 GG3")
 def train(
     labels: Table,
     out: o.Out,
+    more: MoreLabels = None,
     high_risk: HighRisk = None,
     features: Features = None,
     seed: o.Seed = 0,
@@ -89,7 +91,7 @@ def train(
     from pathtool.triage.train import train
 
     model = train(
-        Labels(labels, high_risk or (), parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), features),
+        Labels(labels, _high_risk(high_risk, more), parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), features),
         out,
         _classifier(pooling, neighbours, reach_um, hidden, epochs, max_patches, members, seed),
         o.recipe(encoder, weights, patch_um, augmentations, normalisation, colour),
@@ -109,6 +111,7 @@ def train(
 def evaluate(
     labels: Table,
     out: o.Out,
+    more: MoreLabels = None,
     model: o.TestedModel = None,
     compare: Annotated[bool, typer.Option("--compare", help="Also compare poolings, windows and encoders.")] = False,
     folds: o.Folds = 5,
@@ -145,7 +148,7 @@ def evaluate(
     from pathtool.triage.labels import Labels
     from pathtool.triage.model import TriageModel
 
-    table = Labels(labels, high_risk or (), parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), features)
+    table = Labels(labels, _high_risk(high_risk, more), parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), features)
     compute = o.compute(device, precision, cache)
     if model and (compare or leave_one_out):
         raise typer.BadParameter("--model tests one trained model, so it has no folds and nothing to compare.")
@@ -191,6 +194,13 @@ def run(
         for warning in result["warnings"]:
             say(f"Warning: {name}: {warning}")
     finish(outcomes)
+
+
+def _high_risk(first: list[str] | None, more: list[str] | None) -> list[str]:
+    """An option takes one value, so the rest of `--high-risk A B` arrive as arguments."""
+    if more and not first:
+        raise typer.BadParameter(f"Give one table; {more[0]} is one argument too many.")
+    return [*(first or []), *(more or [])]
 
 
 def _classifier(

@@ -113,7 +113,7 @@ def _locate_slices(
         path, number = row.path("volume", required=True), row.whole_number("slice")
         depth_um = row.number_in("depth_um")
         if not row.text("slice") and not row.text("depth_um"):
-            row.complain("slice is empty.")
+            row.complain("has neither a slice nor a depth_um.")
         if path is None:
             continue
         try:

@@ -36,7 +36,7 @@ def write_report(
         result=result,
         card=model.card,
         views=views,
-        profile=_profile_plot(findings) if findings.chosen else None,
+        profile=_profile_plot(findings) if findings.chosen and len(findings.slices) > 1 else None,
     )
 
 
