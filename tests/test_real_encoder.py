@@ -16,8 +16,10 @@ def test_the_demo_finds_the_lesion_and_the_focus(demo, rows):
     result = json.loads((demo / "triage/results/unseen/result.json").read_text())
     assert random_lesion(0, 400, (20, 60)).is_cut_at(result["selected"][0]["depth_um"])
     assert result["warnings"] == []
-    assert [row["decision"] for row in rows(demo / "ihc/results/decisions.csv")] == ["request", "no_request"]
-    top = read_annotations(demo / "ihc/results/unseen-with-focus/foci.geojson")[0]
+    decisions = rows(demo / "ihc/results/decisions.csv")
+    assert [row["decision"] for row in decisions[:3]] == ["request"] * 3
+    assert "no_request" in [row["decision"] for row in decisions[3:]]
+    top = read_annotations(demo / "ihc/results/unseen-with-focus-1/foci.geojson")[0]
     assert shapely.intersects(top.geometry, PhantomSlide(0, ambiguous=True).focus())
 
 

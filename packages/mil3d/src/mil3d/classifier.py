@@ -214,9 +214,9 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         mean, scale = tensors.pop("mean").numpy(), tensors.pop("scale").numpy()
         model.classes_, model.n_features_in_ = np.array(description["classes"]), len(mean)
         model.feature_range_ = FeatureRange(mean, scale, description["limit"])
-        with torch.device("meta"):
+        with seeded(0, torch.device("cpu")):
             model.networks_ = nn.ModuleList(model._new_network() for _ in range(model.members))
-        model.networks_.load_state_dict(tensors, assign=True)
+        model.networks_.load_state_dict(tensors)
         model.networks_.eval()
         return model
 

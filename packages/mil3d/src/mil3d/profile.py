@@ -1,6 +1,6 @@
 """Risk at every depth. Each slice's vector is computed once, and the window slides over the vectors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,11 @@ from torch import Tensor
 from mil3d.attention import Slices
 from mil3d.bags import as_slice
 from mil3d.errors import Mil3dError
-from mil3d.network import MILNetwork, pack
+from mil3d.network import MILNetwork, Patches, pack
 from mil3d.scaling import FeatureRange
 from mil3d.windows import MISSING
 
+_PATCHES_AT_ONCE = 512
 _WINDOWS_AT_ONCE = 128
 
 
@@ -48,19 +49,15 @@ def slide_window(
     count, like = len(depths_um), networks[0].classifier.weight
     vectors = like.new_zeros(len(networks), count, networks[0].attention.embed.out_features)
     log_mass = like.new_zeros(len(networks), count)
-    patches, unfamiliar, seen = np.zeros(count, np.intp), np.zeros(count, np.intp), 0
-    for index, item in enumerate(slices):
-        seen += 1
-        features = as_slice(item, f"Slice {index}", len(scaling.mean)) if index < count else None
-        if features is None:
-            continue
-        patches[index], unfamiliar[index] = len(features), scaling.unfamiliar(features[:, 0]).sum()
-        packed, mask = (part.to(like.device) for part in pack([[features[:, 0]]]))
+    patches, unfamiliar = np.zeros((2, count), np.intp)
+    for group in _groups(slices, count, len(scaling.mean)):
+        indices = list(group)
+        patches[indices] = [len(features) for features in group.values()]
+        unfamiliar[indices] = [scaling.unfamiliar(features).sum() for features in group.values()]
+        packed, mask = (part.to(like.device) for part in pack([[features] for features in group.values()]))
         for member, network in enumerate(networks):
             found, _ = network.attention.packed(packed, mask)
-            vectors[member, index], log_mass[member, index] = found.vectors[0, 0], found.log_mass[0, 0]
-    if seen != count:
-        raise Mil3dError(f"There are {seen} slices and {count} depths. Give a depth for each slice.")
+            vectors[member, indices], log_mass[member, indices] = found.vectors[:, 0], found.log_mass[:, 0]
 
     present = torch.from_numpy(patches > 0).to(like.device)
     risk, own = np.full((2, len(networks), count), np.nan)
@@ -73,3 +70,19 @@ def slide_window(
             risk[member, centres] = risk_of(network.classify(window))
             own[member, centres] = risk_of(network.classify_alone(window.centre()))
     return DepthProfile(depths_um, risk.mean(0), own.mean(0), risk.std(0), patches, unfamiliar)
+
+
+def _groups(slices: Iterable[Any], count: int, width: int) -> Iterator[dict[int, Patches]]:
+    """The slices that have patches, by index, a few at a time: one alone is too small for a fast matrix product."""
+    group: dict[int, Patches] = {}
+    seen = 0
+    for seen, item in enumerate(slices, 1):
+        if seen <= count and (features := as_slice(item, f"Slice {seen - 1}", width)) is not None:
+            group[seen - 1] = features[:, 0].copy()  # The caller may fill the same array with the next slice.
+        if sum(map(len, group.values())) >= _PATCHES_AT_ONCE:
+            yield group
+            group = {}
+    if seen != count:
+        raise Mil3dError(f"There are {seen} slices and {count} depths. Give a depth for each slice.")
+    if group:
+        yield group

@@ -29,7 +29,9 @@ class FeatureRange:
 
     def distance(self, patches: NDArray[Any]) -> NDArray[np.float32]:
         """Each patch's root mean square z-score."""
-        distances: NDArray[np.float32] = np.sqrt(np.square((patches - self.mean) / self.scale).mean(-1))
+        scores = patches - self.mean
+        scores /= self.scale
+        distances: NDArray[np.float32] = np.sqrt(np.einsum("ij,ij->i", scores, scores) / scores.shape[1])
         return distances
 
     def unfamiliar(self, patches: NDArray[Any]) -> NDArray[np.bool_]:

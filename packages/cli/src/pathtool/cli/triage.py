@@ -148,7 +148,9 @@ def evaluate(
     from pathtool.triage.labels import Labels
     from pathtool.triage.model import TriageModel
 
-    table = Labels(labels, _high_risk(high_risk, more), parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), features)
+    table = Labels(
+        labels, _high_risk(high_risk, more), parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), features
+    )
     compute = o.compute(device, precision, cache)
     if model and (compare or leave_one_out):
         raise typer.BadParameter("--model tests one trained model, so it has no folds and nothing to compare.")

@@ -13,10 +13,11 @@ from pathtool.phantom.slide import PhantomSlide, write_slide_cohort
 
 
 def demo_ihc(folder: Path, compute: Compute, recipe: SlideRecipe | None = None, seed: int = 0) -> dict[str, Any]:
-    """The results of two unseen slides, by name. Steps that an earlier run finished are not repeated."""
+    """The results of six unseen slides, by name. Steps that an earlier run finished are not repeated."""
     unseen = {
-        folder / "slides" / "unseen-with-focus.tiff": PhantomSlide(2 * seed, ambiguous=True),
-        folder / "slides" / "unseen-without-focus.tiff": PhantomSlide(2 * seed + 1, ambiguous=False),
+        folder / "slides" / f"unseen-{kind}-{number + 1}.tiff": PhantomSlide(6 * seed + 2 * number + offset, not offset)
+        for offset, kind in enumerate(("with-focus", "without-focus"))
+        for number in range(3)
     }
     if not (folder / "manifest.csv").exists():
         for path, slide in unseen.items():

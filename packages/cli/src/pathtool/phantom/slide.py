@@ -61,7 +61,7 @@ class PhantomSlide:
         return np.asarray(self.width_um * (0.52 + 0.08 * np.sin(x / 500 + self.seed)))
 
 
-def write_slide_cohort(folder: Path, patients: int = 30, seed: int = 0, progress: Progress = silent) -> Path:
+def write_slide_cohort(folder: Path, patients: int = 40, seed: int = 0, progress: Progress = silent) -> Path:
     """Write `slides/`, `outlines/` and `manifest.csv`, whose path is returned. The labels are the phantom's truth."""
     rows = []
     with progress("Making phantom slides", patients) as advance:
