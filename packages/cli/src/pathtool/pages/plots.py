@@ -74,5 +74,5 @@ def pca_plot(vectors: ArrayLike, labels: ArrayLike, held_out: ArrayLike | None =
             axes.plot(*points[(names == name) & ~unseen].T, "o", color=f"C{number}", fillstyle="none", alpha=0.6)
             axes.plot(*points[(names == name) & unseen].T, "o", color=f"C{number}", label=f" {name}")
         axes.set(xlabel="Component 1", ylabel="Component 2", xticks=[], yticks=[])
-        axes.legend()
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
         return as_uri()
