@@ -42,13 +42,13 @@ class Head(nn.Module):
         return torch.exp(-torch.cdist((features - self.mean) / self.scale, self.centres).square() / len(self.mean))
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.cat([self.similarity(rows) @ self.weights for rows in features.split(4096)]) + self.bias
+        return torch.cat([self.similarity(rows) @ self.weights for rows in torch.split(features, 4096)]) + self.bias
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *more: Any) -> None:
         """Training decides how many centres there are, so the buffers take their sizes from the file."""
         for name, buffer in self.named_buffers():
             buffer.resize_(state_dict[prefix + name].shape)
-        super()._load_from_state_dict(state_dict, prefix, *more)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(state_dict, prefix, *more)
 
 
 @dataclass(frozen=True)
