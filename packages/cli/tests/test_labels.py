@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,6 +36,26 @@ def read(folder, text, high_risk=()):
 )
 def test_tables_as_people_save_them(folder, text):
     assert read(folder, text) == [("007", 3, True), ("NA1", 4, False)]
+
+
+def test_a_workbook_with_a_title_and_a_sheet_of_notes(folder):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet()
+    for row in (
+        ["Study"],
+        [],
+        ["Patient", "Volume", "Slice", "Label"],
+        ["007", "v/a.zarr", 3, True],
+        [12, "v/é b.zarr", 4.0, False],
+    ):
+        sheet.append(row)
+    book.save(folder / "t.xlsx")
+    with open_cohort(Labels(folder / "t.xlsx")) as cohort:
+        assert [(s.row.number, s.patient, s.index, s.label) for s in cohort.samples] == [
+            (4, "007", 3, "1"),
+            (5, "12", 4, "0"),
+        ]
 
 
 def test_every_problem_is_listed_with_its_row(folder):

@@ -75,7 +75,8 @@ def _grids(path: Path) -> Iterator[list[list[str]]]:
         if path.suffix.lower() in _WORKBOOKS:
             with CalamineWorkbook.from_path(path) as book:
                 for name in book.sheet_names:
-                    rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=MAX_ROWS + 1)
+                    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                    rows = sheet.to_python(skip_empty_area=False, nrows=MAX_ROWS + 1)
                     yield [[str(int(c) if isinstance(c, float) and c.is_integer() else c) for c in r] for r in rows]
         else:
             text = path.read_text("utf-8-sig")
