@@ -55,6 +55,14 @@ def test_a_failure_never_looks_like_no_request(run, rows, rgb, tmp_path):
     assert result(tmp_path / "out" / "no_pixel_size")["score"] is not None
 
 
+def test_overwrite_replaces_a_damaged_result(run, slides, tmp_path):
+    (tmp_path / "out/patient-01").mkdir(parents=True)
+    (tmp_path / "out/patient-01/result.json").write_text("{")
+    assert "--overwrite" in run(slides / "slides/patient-01.tiff").err
+    assert run(slides / "slides/patient-01.tiff", "--overwrite").status == 0
+    assert result(tmp_path / "out/patient-01")["score"] is not None
+
+
 def test_a_partly_blurred_slide_is_never_cleared(run, tmp_path):
     rgb = PhantomSlide(4, ambiguous=False).pixels()
     rgb[:, :768] = cv2.GaussianBlur(rgb[:, :768], (0, 0), 5)

@@ -55,8 +55,9 @@ class Requesting:
 
     def _one(self, path: Path, folder: Path) -> Result:
         # A result without a decision may always be replaced: the slide has been rescanned, or given its size.
-        undecided = (folder / RESULT_FILE).is_file() and read_result(folder).get("decision") == "not_assessed"
-        overwrite = self.overwrite or undecided
+        overwrite = self.overwrite or (
+            (folder / RESULT_FILE).is_file() and read_result(folder).get("decision") == "not_assessed"
+        )
         try:
             with open_slide(path, self.mpp) as slide:
                 origin = self._origin(path, fingerprint(slide.sources), slide.mpp)
