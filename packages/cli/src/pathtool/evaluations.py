@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mil3d.folds import patients_by_class
 from mil3d.metrics import Estimate
 from pathtool.batch.results import FORMAT_VERSION, VERSION
 from pathtool.errors import UsageError
@@ -44,9 +45,7 @@ def with_interval(name: str, estimate: Estimate) -> dict[str, Any]:
 
 def evidence_warnings(auc: Estimate, truth: Sequence[bool], patients: Sequence[str]) -> list[str]:
     """What a reader must know before quoting the AUC."""
-    fewest = min(
-        len({p for p, actual in zip(patients, truth, strict=True) if actual == side}) for side in (True, False)
-    )
+    fewest = min(patients_by_class(truth, patients))
     warnings = []
     if auc.low <= 0.5:
         warnings.append("The AUC's interval reaches chance (0.5): this cohort does not show that the model works.")

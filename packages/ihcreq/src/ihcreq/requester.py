@@ -17,7 +17,7 @@ from ihcreq.slide_vector import baselines, slide_vector
 from ihcreq.slides import LabelledSlide, Tiles
 from ihcreq.thresholds import threshold_for
 from mil3d.calibration import Platt
-from mil3d.folds import patient_folds
+from mil3d.folds import patient_folds, patients_by_class
 
 FEWEST_PATIENTS = 3
 """Of each class. The booster is tested on one, learns from another, whose tiles were scored by a third's members."""
@@ -115,7 +115,7 @@ def fit_requester(
 
 
 def check_patients(requested: Sequence[bool] | NDArray[np.bool_], patients: Sequence[str], fewest: int) -> None:
-    counts = [len({p for p, r in zip(patients, requested, strict=True) if r == side}) for side in (True, False)]
+    counts = patients_by_class(requested, patients)
     if min(counts) < fewest:
         raise IhcreqError(
             f"This needs at least {fewest} patients with IHC requested and {fewest} without; "

@@ -55,8 +55,9 @@ def as_window(bag: Any, name: str, width: int | None = None) -> Window:
             "Give list(bag) for slices, or bag[:, 0] for patches."
         )
     window: Window = []
-    for position, item in enumerate(bag if _holds_slices(bag) else [bag]):
-        window.append(as_slice(item, f"{name}, slice {position}," if _holds_slices(bag) else name, width))
+    holds_slices = _holds_slices(bag)
+    for position, item in enumerate(bag if holds_slices else [bag]):
+        window.append(as_slice(item, f"{name}, slice {position}," if holds_slices else name, width))
         width = next((found.shape[2] for found in window if found is not None), width)
     if len(window) % 2 == 0:
         window.append(None)

@@ -29,3 +29,9 @@ def patient_folds(labels: ArrayLike, patients: ArrayLike, folds: int | None = 5,
         fold[who] = np.lexsort((filled.sum(1), filled @ shares[who]))[0]
         filled[fold[who]] += shares[who]
     return fold[patient]
+
+
+def patients_by_class(truth: ArrayLike, patients: ArrayLike) -> tuple[int, int]:
+    """How many patients have a positive sample, and how many a negative one."""
+    positive, names = np.asarray(truth, bool), np.asarray(patients)
+    return len(np.unique(names[positive])), len(np.unique(names[~positive]))

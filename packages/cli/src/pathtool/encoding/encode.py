@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -42,41 +41,39 @@ class Encoding:
     def run(self, inputs: Iterable[Path]) -> Outcomes[Path]:
         """Encode volumes, slides and folders of them. Each result is a store, or an HDF5 file."""
         paths = list(map(Path, inputs))
-        slides = [found for path in paths for found in find_slides(path) if is_slide(found)]
+        slides = [found.absolute() for path in paths for found in find_slides(path) if is_slide(found)]
         # A folder of slides can also look like one volume's slices.
         volumes = [
             found
             for path in paths
             for found in find_volumes(path)
-            if not any(slide.is_relative_to(found) for slide in slides)
+            if not any(slide.is_relative_to(found.absolute()) for slide in slides)
         ]
-        named = name_inputs([*slides, *volumes], lambda path: (slide_name if is_slide(path) else volume_name)(path))
-        _ = self._encoder  # Missing weights are one error, not one for each input.
-        return run_each(named, self._one, self.compute.progress)
+        named = name_inputs([*slides, *volumes], lambda path: (slide_name if path in slides else volume_name)(path))
+        encoder = self.compute.load(self.volumes)
+        slide_encoder = SlideEncoder(self.slides, encoder, self.compute)
 
-    @cached_property
-    def _encoder(self) -> Encoder:
-        return self.compute.load(self.volumes)
+        def one(name: str, path: Path) -> Path:
+            return self._slide(name, path, slide_encoder) if path in slides else self._volume(path, encoder)
 
-    def _one(self, name: str, path: Path) -> Path:
-        if is_slide(path):
-            return self._slide(name, path)
+        return run_each(named, one, self.compute.progress)
+
+    def _volume(self, path: Path, encoder: Encoder) -> Path:
         if self.format == "h5":
             raise PathtoolError(f"{path}: is a volume, and TRIDENT's layout has no depth. Give --format zarr.")
         with open_volume(path) as volume:
-            features = BiopsyFeatures(Biopsy(volume, self.reading), self.volumes, self._encoder, self.compute.cache)
+            features = BiopsyFeatures(Biopsy(volume, self.reading), self.volumes, encoder, self.compute.cache)
             features.encode_all(self.compute)
             return features.store.path
 
-    def _slide(self, name: str, path: Path) -> Path:
-        encoder = SlideEncoder(self.slides, self._encoder, self.compute)
+    def _slide(self, name: str, path: Path, encoder: SlideEncoder) -> Path:
         with open_slide(path, self.mpp) as slide:
             encoded = encoder.encode(encoder.tiles(slide), self.compute.progress)
         if self.format == "zarr":
             return encoded.store
         file = self.compute.cache / f"{name}.h5"
-        origin = " ".join([encoded.store.name, *(network.key for network in self._encoder.networks)])
+        origin = " ".join([encoded.store.name, *(network.key for network in encoder.encoder.networks)])
         if file.exists() and not self.overwrite and stored_origin(file) != origin:
             raise PathtoolError(f"{file}: holds other features. Give another --out, or --overwrite to replace it.")
-        write_trident(file, encoded, self._encoder.name, origin)
+        write_trident(file, encoded, encoder.encoder.name, origin)
         return file

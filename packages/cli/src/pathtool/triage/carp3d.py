@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ class FeatureFiles:
     files: dict[int, Path]
     step_um: float
 
-    @property
+    @cached_property
     def slices(self) -> list[int]:
         return sorted(self.files)
 

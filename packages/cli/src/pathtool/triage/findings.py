@@ -45,11 +45,15 @@ class Findings:
         full = ~self.grazing
         return float(self.profile.unfamiliar[full].sum() / max(1, self.profile.patches[full].sum()))
 
+    @property
+    def is_unfamiliar(self) -> bool:
+        return self.unfamiliar_share > 0.5
+
     def warnings(self) -> list[str]:
         if not self.chosen:
             return ["No tissue was found, so nothing was scored. Check the file, its channels and the depth axis."]
         warnings = []
-        if self.unfamiliar_share > 0.5:
+        if self.is_unfamiliar:
             warnings.append(
                 f"This volume is unlike the training data ({self.unfamiliar_share:.0%} of its patches). "
                 "Do not rely on its risks. Check the tissue type, the channels and the voxel size."
@@ -75,7 +79,7 @@ class Findings:
             for i in self.chosen
         ]
         return {
-            "status": "no tissue" if not selected else "unfamiliar" if self.unfamiliar_share > 0.5 else "scored",
+            "status": "no tissue" if not selected else "unfamiliar" if self.is_unfamiliar else "scored",
             "warnings": self.warnings(),
             "risk": selected[0]["risk"] if selected else None,
             "selected": selected,

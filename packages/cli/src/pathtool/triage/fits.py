@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from mil3d import MILClassifier, fit_many
 from pathtool.files import whole_file
@@ -36,7 +35,7 @@ class Fits:
     def fit(self, training_sets: Sequence[Mask], advance: Advance) -> None:
         missing = self.missing(training_sets)
         learnable = [mask for mask in missing if len(set(self.labels[mask])) > 1]
-        fitted = fit_many(clone(self.model), self.bags, self.labels, [np.flatnonzero(mask) for mask in learnable])
+        fitted = fit_many(self.model, self.bags, self.labels, [np.flatnonzero(mask) for mask in learnable])
         for mask in missing:
             probabilities = np.full((2, len(mask), len(self.classes)), 1 / len(self.classes))
             # A tiny cohort's inner fold may hold one class. It teaches nothing, and says so by even odds.

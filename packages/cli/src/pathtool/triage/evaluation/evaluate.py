@@ -57,11 +57,14 @@ def cross_validate(
         encoding = (
             {"networks": [network.key for network in encoder.networks], **asdict(recipe.patching)} if encoder else {}
         )
-        data = {**_describe(cohort), "features": encoding | {"augmentations": recipe.augmentations}}
+        data = {
+            **_describe(cohort, _fingerprints(cohort)),
+            "features": encoding | {"augmentations": recipe.augmentations},
+        }
         plan = data | {"classifier": settings_of(model), "folds": design.folds, "compare": design.compare}
         patient_folds(cohort.labels, cohort.patients)  # Too few patients is known before any encoding.
         metrics = claim_folder(out, plan, overwrite)
-        models = [model, *(candidate for group in design.candidates().values() for candidate in group)]
+        models = design.models()
         features = CohortBags(cohort, models, recipe, encoder, compute)
         study = Study(
             features, design, out / "fits" / digest(VERSION, PREPROCESSING_VERSION, data["cohort"], data["features"])
@@ -100,7 +103,7 @@ def evaluate_model(labels: Labels, out: Path, model: TriageModel, overwrite: boo
         cohort.table.check()
         if not set(cohort.high_risk) <= set(model.card.high_risk):
             raise PathtoolError(f"{model.folder}: takes {model.card.high_risk} as high risk. Leave out --high-risk.")
-        metrics = claim_folder(Path(out), _describe(cohort) | {"model_sha256": model.sha256}, overwrite)
+        metrics = claim_folder(Path(out), _describe(cohort, fingerprints) | {"model_sha256": model.sha256}, overwrite)
         classifier = model.classifier
         features = CohortBags(cohort, [classifier], model.recipe, model.encoder, model.compute)
         risk, own = classifier.risk(window_and_own(classifier, features.bags(classifier)))
@@ -113,10 +116,8 @@ def _fingerprints(cohort: Cohort) -> dict[Source, str]:
     return {s: fingerprint(s.volume.sources) if isinstance(s, Biopsy) else s.fingerprint for s in cohort.sources}
 
 
-def _describe(cohort: Cohort) -> Figures:
-    sources = {
-        s: (mark, s.settings() if isinstance(s, Biopsy) else s.step_um) for s, mark in _fingerprints(cohort).items()
-    }
+def _describe(cohort: Cohort, fingerprints: dict[Source, str]) -> Figures:
+    sources = {s: (mark, s.settings() if isinstance(s, Biopsy) else s.step_um) for s, mark in fingerprints.items()}
     samples = [(sources[sample.source], sample.index, sample.patient, sample.label) for sample in cohort.samples]
     return {
         "job": "triage",

@@ -45,6 +45,10 @@ class Design:
         poolings = POOLINGS if self.compare else ()
         return {name: [self.model(name, m) for m in ((0,) if name == "none" else NEIGHBOURS)] for name in poolings}
 
+    def models(self) -> list[MILClassifier]:
+        """The classifier itself, and then every candidate."""
+        return [self.classifier, *(model for group in self.candidates().values() for model in group)]
+
 
 @dataclass(frozen=True, eq=False)
 class Nested:
@@ -75,13 +79,13 @@ class Study:
     def run(self, progress: Progress) -> None:
         """Fit all that is missing, after saying how long it should take."""
         nested = [*self._outer_sets, *(s for outer in self._outer_sets for s in training_sets(self._inner, outer))]
-        models = [self.design.classifier, *(m for ms in self.design.candidates().values() for m in ms)]
         plan = {self._fits_of(self.design.model("none", 0), view): self._outer_sets for view in self.views}
-        plan |= {self._fits_of(model): nested for model in models}
+        plan |= {self._fits_of(model): nested for model in self.design.models()}
         costs = {fits: self._cost(fits) for fits in plan}
-        total = sum(len(fits.missing(sets)) * costs[fits] for fits, sets in plan.items())
+        missing = {fits: len(fits.missing(sets)) for fits, sets in plan.items()}
+        total = sum(count * costs[fits] for fits, count in missing.items())
         if total:
-            count = sum(len(fits.missing(sets)) for fits, sets in plan.items())
+            count = sum(missing.values())
             seconds = total * self._seconds_a_unit(max(plan, key=lambda fits: costs[fits]))
             log.info("Fitting %d models should take about %s.", count, timedelta(seconds=round(seconds)))
         with progress("Cross-validating", total) as advance:
