@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pathtool.cli import demo, ihc, inputs, triage
+from pathtool.cli import demo, encode, ihc, inputs, triage
 from pathtool.cli.console import LogLines, say
 from pathtool.errors import UsageError, explain
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.add_typer(demo.app)
 app.add_typer(inputs.app)
+app.add_typer(encode.app)
 app.add_typer(triage.app, name="triage")
 app.add_typer(ihc.app, name="ihc")
 

@@ -36,7 +36,7 @@ class Requesting:
         if not slides:
             raise UsageError("There are no inputs. Name a slide, or a folder of them.")
         _ = self.model.encoder  # Missing weights are one error, not one for each slide.
-        outcomes = run_each(slides, lambda name, path: self._one(path, out / name), self.model.compute.progress)
+        outcomes = run_each(slides, lambda name, path: self.one(path, out / name), self.model.compute.progress)
         _write_decisions(out, outcomes.failed)
         return outcomes
 
@@ -53,7 +53,8 @@ class Requesting:
         foci = find_foci(encoded, assessment.outputs, assessment.request) if decision.score is not None else []
         return decision, Evidence(encoded, tiles, assessment, foci)
 
-    def _one(self, path: Path, folder: Path) -> Result:
+    def one(self, path: Path, folder: Path) -> Result:
+        """Decide on one slide, and write its result to `folder`."""
         # A result without a decision may always be replaced: the slide has been rescanned, or given its size.
         overwrite = self.overwrite or (
             (folder / RESULT_FILE).is_file() and read_result(folder).get("decision") == "not_assessed"
