@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pathtool.cli import demo, encode, ihc, inputs, triage
+from pathtool.cli import demo, encode, ihc, inputs, review, site, triage
 from pathtool.cli.console import LogLines, say
 from pathtool.errors import UsageError, explain
 
@@ -20,7 +20,9 @@ app.add_typer(demo.app)
 app.add_typer(inputs.app)
 app.add_typer(encode.app)
 app.add_typer(triage.app, name="triage")
+ihc.app.add_typer(site.app)
 app.add_typer(ihc.app, name="ihc")
+app.add_typer(review.app)
 
 
 def main() -> None:

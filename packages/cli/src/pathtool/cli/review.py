@@ -1,0 +1,5 @@
+"""`pathtool review`."""
+
+import typer
+
+app = typer.Typer()
