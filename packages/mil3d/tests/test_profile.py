@@ -58,7 +58,8 @@ def test_echoes_lose_to_the_lesion_and_to_a_second_lesion(pooling):
 
 def profile_of(risk, patches):
     risk = np.where(patches, risk, np.nan)
-    return DepthProfile(20.0 * np.arange(len(risk)), risk, risk, 0 * risk, np.array(patches), 0 * np.array(patches))
+    depths, counts = 20.0 * np.arange(len(risk)), np.array(patches)
+    return DepthProfile(depths, risk, risk, 0 * risk, counts, 0 * counts, [], counts >= 0)
 
 
 def test_a_grazing_slice_never_outranks_a_real_section():

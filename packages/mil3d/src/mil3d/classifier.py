@@ -22,7 +22,7 @@ from mil3d.profile import DepthProfile, slide_window
 from mil3d.saving import read_model, write_model
 from mil3d.scaling import FeatureRange
 from mil3d.training import Pupil, Schedule, seeded, survey_features, train
-from mil3d.windows import window_indices, window_offsets
+from mil3d.windows import window_indices, window_offsets, with_stand_ins
 
 Floats = NDArray[np.float64]
 
@@ -187,13 +187,14 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The risk at each depth, NaN where a slice is None or empty. `slices` is read once, in order."""
         return self.depth_profile(slices, depths_um).risk
 
-    def depth_profile(self, slices: Iterable[Any], depths_um: ArrayLike) -> DepthProfile:
-        """`risk_profile`, with all that `choose_sections` needs."""
+    def depth_profile(self, slices: Iterable[Any], depths_um: ArrayLike, read: ArrayLike | None = None) -> DepthProfile:
+        """`risk_profile`, with all that `choose_sections` needs. `read` is False for a None that is only unknown."""
         networks, depths = self._networks(), np.asarray(depths_um, np.float64)
         self.risk(np.zeros(len(self.classes_)))  # Fail before the slices are read.
-        windows = window_indices(depths, window_offsets(self.neighbours, self.reach_um))
+        known = np.ones(depths.shape, bool) if read is None else np.asarray(read, bool)
+        windows = with_stand_ins(window_indices(depths, window_offsets(self.neighbours, self.reach_um)), depths, known)
         return slide_window(
-            networks, self.feature_range_, slices, depths, windows, lambda out: self.risk(self._softmax(out))
+            networks, self.feature_range_, slices, depths, windows, known, lambda out: self.risk(self._softmax(out))
         )
 
     def save(self, path: str | Path) -> None:

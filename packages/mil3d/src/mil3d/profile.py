@@ -22,7 +22,7 @@ _WINDOWS_AT_ONCE = 128
 
 @dataclass(frozen=True, eq=False)
 class DepthProfile:
-    """One value a slice. Risks are NaN where a slice has no patches."""
+    """One value a slice. Risks are NaN where a slice has no patches, or where it or its context was not read."""
 
     depths_um: NDArray[np.float64]
     risk: NDArray[np.float64]
@@ -34,6 +34,10 @@ class DepthProfile:
     patches: NDArray[np.intp]
     unfamiliar: NDArray[np.intp]
     """How many of those patches are unlike the training patches."""
+    attention: Sequence[NDArray[np.float32]]
+    """Each slice's attention on its patches, as the members' mean."""
+    read: NDArray[np.bool_]
+    """False for the slices that a search skipped."""
 
 
 @torch.inference_mode()
@@ -43,6 +47,7 @@ def slide_window(
     slices: Iterable[Any],
     depths_um: NDArray[np.float64],
     windows: NDArray[np.intp],
+    read: NDArray[np.bool_],
     risk_of: Callable[[Tensor], NDArray[np.float64]],
 ) -> DepthProfile:
     """`windows` indexes each slice's neighbours; `risk_of` turns logits into risk."""
@@ -50,14 +55,19 @@ def slide_window(
     vectors = like.new_zeros(len(networks), count, networks[0].attention.embed.out_features)
     log_mass = like.new_zeros(len(networks), count)
     patches, unfamiliar = np.zeros((2, count), np.intp)
+    attention = [np.zeros(0, np.float32)] * count
     for group in _groups(slices, count, len(scaling.mean)):
         indices = list(group)
         patches[indices] = [len(features) for features in group.values()]
         unfamiliar[indices] = [scaling.unfamiliar(features).sum() for features in group.values()]
         packed, mask = (part.to(like.device) for part in pack([[features] for features in group.values()]))
+        shares = like.new_zeros(mask.shape)
         for member, network in enumerate(networks):
-            found, _ = network.attention.packed(packed, mask)
+            found, attended = network.attention.packed(packed, mask)
             vectors[member, indices], log_mass[member, indices] = found.vectors[:, 0], found.log_mass[:, 0]
+            shares += attended / len(networks)
+        for index, row in zip(indices, shares[:, 0].cpu().numpy(), strict=True):
+            attention[index] = row[: patches[index]]
 
     present = torch.from_numpy(patches > 0).to(like.device)
     risk, own = np.full((2, len(networks), count), np.nan)
@@ -69,7 +79,8 @@ def slide_window(
             window = Slices(vectors[member, around], log_mass[member, around], present[around] & (around != MISSING))
             risk[member, centres] = risk_of(network.classify(window))
             own[member, centres] = risk_of(network.classify_alone(window.centre()))
-    return DepthProfile(depths_um, risk.mean(0), own.mean(0), risk.std(0), patches, unfamiliar)
+    risk[:, ~(read[windows] | (windows == MISSING)).all(1)] = np.nan
+    return DepthProfile(depths_um, risk.mean(0), own.mean(0), risk.std(0), patches, unfamiliar, attention, read)
 
 
 def _groups(slices: Iterable[Any], count: int, width: int) -> Iterator[dict[int, Patches]]:

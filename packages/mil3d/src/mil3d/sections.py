@@ -40,7 +40,7 @@ def choose_sections(
     grazing = is_grazing(profile.patches if tissue is None else tissue)
     order = np.lexsort((-reading_priority(profile.risk, profile.own_risk), grazing))
     chosen: list[int] = []
-    for index in order[profile.patches[order] > 0].tolist():
+    for index in order[~np.isnan(profile.risk[order])].tolist():
         gaps = np.abs(profile.depths_um[chosen] - profile.depths_um[index])
         if len(chosen) < top and (gaps >= min_gap_um - 1e-6).all():
             chosen.append(index)

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from mil3d.errors import Mil3dError
 
 MISSING = -1
+_UNRESOLVED_UM = 2.0
+"""Half of what light-sheet optics resolve in depth."""
 
 
 def window_offsets(neighbours: int = 2, reach_um: float = 80.0) -> NDArray[np.float64]:
@@ -31,3 +33,16 @@ def window_indices(depths_um: ArrayLike, offsets_um: Sequence[float] | NDArray[n
     targets = depths[:, np.newaxis] + offsets
     nearest = np.searchsorted((depths[1:] + depths[:-1]) / 2, targets)
     return np.where(np.abs(depths[nearest] - targets) <= tolerance, nearest, MISSING)
+
+
+def with_stand_ins(
+    windows: NDArray[np.intp], depths_um: NDArray[np.float64], read: NDArray[np.bool_]
+) -> NDArray[np.intp]:
+    """Each neighbour that was not read replaced by the slice next to it, if that was and looks the same."""
+    stand_in = np.arange(len(read))
+    alike = np.diff(depths_um) <= _UNRESOLVED_UM
+    stand_in[1:] -= alike & ~read[1:] & read[:-1]
+    stand_in[:-1] += alike & ~read[stand_in[:-1]] & read[1:]
+    replaced = np.where(windows == MISSING, MISSING, stand_in[windows])
+    replaced[:, windows.shape[1] // 2] = np.arange(len(read))
+    return replaced

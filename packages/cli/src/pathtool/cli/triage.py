@@ -171,6 +171,9 @@ def run(
     out: o.Out,
     top: Annotated[int, typer.Option(min=1, max=50, help="Sections to choose.")] = 3,
     min_gap_um: Annotated[float, typer.Option(min=0, help="The least distance between them.")] = 60.0,
+    search: Annotated[
+        bool, typer.Option("--search", help="Read every 10 um, then refine: faster, but may skip a thinner lesion.")
+    ] = False,
     overwrite: o.Overwrite = False,
     weights: o.Weights = None,
     voxel_um: o.VoxelUm = None,
@@ -189,7 +192,7 @@ def run(
 
     reading = parse_reading(voxel_um, nuclear, cytoplasm, depth_axis)
     loaded = TriageModel(model, o.compute(device, precision, cache), o.weights_by_name(weights))
-    outcomes = Triage(loaded, Selection(top, min_gap_um), reading, overwrite).run(volumes, out)
+    outcomes = Triage(loaded, Selection(top, min_gap_um, search), reading, overwrite).run(volumes, out)
     for name, result in outcomes.done.items():
         chosen = [f"slice {s['slice']} (risk {s['risk']:.2f}, alone {s['own_risk']:.2f})" for s in result["selected"]]
         typer.echo(f"{name}: {', '.join(chosen) or result['status']}\n  {out / name / 'report.html'}")

@@ -17,6 +17,7 @@ from pathtool.progress import Advance
 class BiopsyFeatures:
     def __init__(self, biopsy: Biopsy, recipe: Recipe, encoder: Encoder, cache: Path) -> None:
         self.biopsy, self.recipe, self.encoder = biopsy, recipe, encoder
+        self._checked = False
         self.fingerprint = fingerprint(biopsy.volume.sources)
         self.grid = recipe.patching.grid(biopsy.size_um)
         description = {
@@ -43,9 +44,13 @@ class BiopsyFeatures:
             raise PathtoolError(f"{self.biopsy.volume.path}: changed while it was read. Run again once it is whole.")
 
     def encode_all(self, compute: Compute) -> None:
-        missing = self.missing(range(self.biopsy.n_slices))
-        if missing:
+        self.encode_missing(range(self.biopsy.n_slices), compute)
+
+    def encode_missing(self, indices: Iterable[int], compute: Compute) -> None:
+        missing = self.missing(indices)
+        if missing and not self._checked:
             self.biopsy.check_channel_roles()
+            self._checked = True
         with compute.progress(f"Encoding {volume_name(self.biopsy.volume.path)}", len(missing)) as advance:
             self.encode(missing, advance)
 

@@ -1,4 +1,4 @@
-"""One slide's `report.html`."""
+"""One slide's `report.html` and `patches.npz`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from ihcreq.members.residual_attention import ResidualAttention
 from ihcreq.requester import Assessment
 from ihcreq.slides import Tiles
 from pathio.slide.tissue import OVERVIEW_MPP
+from pathtool.batch.patch_maps import write_patch_maps
 from pathtool.encoding.slides import EncodedSlide
 from pathtool.ihc.foci import Focus
 from pathtool.ihc.model import IhcModel
@@ -32,6 +33,10 @@ class Evidence:
 
 def write_report(path: Path, name: str, result: dict[str, Any], evidence: Evidence | None, model: IhcModel) -> None:
     """The overview is drawn from the scan's own pixels, so it never holds the slide's label image."""
+    if evidence and result["score"] is not None:
+        encoded, outputs = evidence.encoded, evidence.assessment.outputs
+        maps = {"probability": outputs.probability, "uncertainty": outputs.variance**0.5}
+        write_patch_maps(path.parent, encoded.tiles.tiling.tile_um, encoded.positions, **maps)
     shown = evidence.foci[:FOCI_SHOWN] if evidence else []
     write_page(
         path,

@@ -16,10 +16,15 @@ from pathtool.errors import UsageError
 class Selection:
     top: int = 3
     min_gap_um: float = 60.0
+    search: bool = False
+    """Go coarse to fine along depth, instead of scoring every slice."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= 50 or not 0 <= self.min_gap_um < float("inf"):
             raise UsageError("--top must be 1 to 50, and --min-gap-um 0 or more.")
+
+    def choose(self, profile: DepthProfile, tissue_mm2: NDArray[np.float64] | None) -> list[int]:
+        return choose_sections(profile, self.top, self.min_gap_um, tissue_mm2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +39,7 @@ class Findings:
     @cached_property
     def chosen(self) -> list[int]:
         """Positions in the profile, the most urgent first."""
-        return choose_sections(self.profile, self.selection.top, self.selection.min_gap_um, self.tissue_mm2)
+        return self.selection.choose(self.profile, self.tissue_mm2)
 
     @cached_property
     def grazing(self) -> NDArray[np.bool_]:
@@ -84,12 +89,15 @@ class Findings:
             "risk": selected[0]["risk"] if selected else None,
             "selected": selected,
             "slices": len(self.slices),
-            "slices_scored": int(np.count_nonzero(profile.patches)),
+            "slices_scored": int(np.count_nonzero(~np.isnan(profile.risk))),
+            "slices_read": int(profile.read.sum()),
+            "widest_gap_um": round(float(np.diff(profile.depths_um[profile.read]).max(initial=0)), 4),
             "unfamiliar_share": round(self.unfamiliar_share, 4),
         }
 
     def as_table(self) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
         profile = self.profile
         risk, own, spread = (values.round(6) for values in (profile.risk, profile.own_risk, profile.spread))
-        rows = zip(self.slices, profile.depths_um, risk, profile.patches, own, spread, strict=True)
+        patches = [count if read else None for count, read in zip(profile.patches, profile.read, strict=True)]
+        rows = zip(self.slices, profile.depths_um, risk, patches, own, spread, strict=True)
         return ("slice", "depth_um", "risk", "patches", "own_risk", "spread"), list(rows)

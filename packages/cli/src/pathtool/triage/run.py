@@ -1,13 +1,13 @@
 """`pathtool triage run`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mil3d import Augmented
+from mil3d import Augmented, search_profile
 from pathio import Biopsy, ReadOptions, find_volumes, open_volume, volume_name
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, finished_result, provenance, results_in
@@ -80,7 +80,7 @@ class Triage:
         return self._triage(files, files.path, {"step_um": files.step_um}, folder)
 
     def _triage(self, stack: BiopsyFeatures | FeatureFiles, path: Path, settings: Result, folder: Path) -> Result:
-        settings |= {"top": self.selection.top, "min_gap_um": self.selection.min_gap_um}
+        settings |= asdict(self.selection)
         origin = provenance("triage", path, stack.fingerprint, self.model.sha256, settings)
         if finished := finished_result(folder, origin, self.overwrite):
             return finished
@@ -93,16 +93,26 @@ class Triage:
         return result
 
     def assess(self, stack: BiopsyFeatures | FeatureFiles) -> Findings:
-        """Score every slice and choose the sections, writing nothing but the cache."""
-        if isinstance(stack, BiopsyFeatures):
-            stack.encode_all(self.model.compute)
-            depths, slices = stack.biopsy.depths_um, list(range(stack.biopsy.n_slices))
-            tissue = np.array([stack.layout(index)[1].sum(dtype=np.float64) for index in slices])
+        """Score the slices and choose the sections, writing nothing but the cache."""
+        classifier, caution = self.model.classifier, self.model.card.training.caution()
+        if isinstance(stack, FeatureFiles):
+            features = (Augmented(stack.features(index)) for index in range(len(stack.slices)))
+            profile = classifier.depth_profile(features, stack.depths_um)
+            return Findings(stack.slices, profile, None, self.selection, caution)
+        depths, slices = stack.biopsy.depths_um, list(range(stack.biopsy.n_slices))
+        tissue = np.zeros(len(slices))
+
+        def read(indices: list[int]) -> Iterator[Augmented]:
+            stack.encode_missing(indices, self.model.compute)
+            for index in indices:
+                tissue[index] = stack.layout(index)[1].sum(dtype=np.float64)
+                yield Augmented(stack.features(index))
+
+        if self.selection.search:
+            profile = search_profile(classifier, read, depths, lambda found: self.selection.choose(found, tissue))
         else:
-            depths, slices, tissue = stack.depths_um, stack.slices, None
-        features = (Augmented(stack.features(index)) for index in range(len(slices)))
-        profile = self.model.classifier.depth_profile(features, depths)
-        return Findings(slices, profile, tissue, self.selection, self.model.card.training.caution())
+            profile = classifier.depth_profile(read(slices), depths)
+        return Findings(slices, profile, tissue, self.selection, caution)
 
 
 def _write_summary(out: Path, failed: dict[str, str]) -> None:
