@@ -5,35 +5,30 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import tifffile
-from PIL import Image
-
 from pathio.errors import PathioError, decoding
-from pathio.slide.plain import open_picture, open_plain_tiff
+from pathio.kinds import PICTURES, TIFFS, visible
 from pathio.slide.record import Slide, check_size
-from pathio.slide.scanner import is_scanner_file, open_scanner_file
-from pathio.volume.slice_folder import visible
-from pathio.volume.tiff_stack import SUFFIXES as _TIFFS
 
 _SCANNERS = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".dcm", ".vms", ".vmu", ".svslide", ".czi", ".isyntax")
-_PICTURES = (".png", ".jpg", ".jpeg")
 _SEGMENTS_CHECKED = 64
 
 
 def open_slide(path: str | Path, mpp: float | None = None) -> Slide:
     """`mpp` replaces the pixel size that the file stores."""
+    from pathio.slide.plain import open_picture, open_plain_tiff
+    from pathio.slide.scanner import is_scanner_file, open_scanner_file
+
     path = Path(path)
     if not path.is_file():
         raise PathioError(f"{path}: is not a slide's file, or a folder that holds one. Check the path.")
     suffix = path.suffix.lower()
     with decoding(path):
         # OpenSlide would take an OME-TIFF for a plain one, and miss its pyramid and its pixel size.
-        is_ome = suffix in (*_TIFFS, ".svs", ".scn", ".bif") and _check_tiff(path)
+        is_ome = suffix in (*TIFFS, ".svs", ".scn", ".bif") and _check_tiff(path)
         if not is_ome and is_scanner_file(path):
             slide = open_scanner_file(path)
-        elif suffix in (*_TIFFS, *_PICTURES):
-            slide = open_plain_tiff(path) if suffix in _TIFFS else open_picture(path)
+        elif suffix in (*TIFFS, *PICTURES):
+            slide = open_plain_tiff(path) if suffix in TIFFS else open_picture(path)
         else:
             raise PathioError(f"{path}: is damaged, or in no format that OpenSlide reads. Export it as a tiled TIFF.")
     return replace(slide, mpp=(mpp, mpp)) if mpp else slide
@@ -44,10 +39,15 @@ def is_slide(path: str | Path) -> bool:
     path = Path(path)
     suffix = path.suffix.lower()
     with suppress(PathioError), decoding(path):
-        if suffix in _TIFFS:
+        if suffix in TIFFS:
+            import tifffile
+
             with tifffile.TiffFile(path) as tiff:
                 return bool(tiff.series[0].axes in ("YXS", "SYX") and tiff.pages.first.photometric in (2, 6))
-        if suffix in _PICTURES:
+        if suffix in PICTURES:
+            import numpy as np
+            from PIL import Image
+
             with Image.open(path) as image:
                 return bool(np.ptp(np.asarray(image.convert("RGB").resize((64, 64))), axis=2).any())
     return suffix in _SCANNERS
@@ -69,7 +69,7 @@ def _search(folder: Path) -> list[Path]:
     for child in visible(folder):
         if child.is_dir() and child.suffix != ".zarr" and not Path(f"{child}.mrxs").exists():
             slides |= {found: found for found in _search(child)}
-        elif child.suffix.lower() in (*_SCANNERS, *_TIFFS, *_PICTURES):
+        elif child.suffix.lower() in (*_SCANNERS, *TIFFS, *PICTURES):
             slides.setdefault(_dicom_series(child) or child, child)
     return list(slides.values())
 
@@ -84,6 +84,8 @@ def _dicom_series(path: Path) -> str | None:
 
 def _check_tiff(path: Path) -> bool:
     """Refuse a file that is still being copied, which OpenSlide reads as black. Returns whether it is OME."""
+    import tifffile
+
     with tifffile.TiffFile(path) as tiff:
         check_size(path, (tiff.pages.first.imagelength, tiff.pages.first.imagewidth))
         file = tiff.filehandle

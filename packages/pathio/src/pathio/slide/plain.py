@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import tifffile
-import zarr
 from PIL import Image, ImageCms
 
 from pathio.errors import PathioError
@@ -35,6 +34,8 @@ def open_plain_tiff(path: Path) -> Slide:
             whole = series.asarray()
             levels: list[Any] = [np.moveaxis(whole, 0, -1) if series.axes == "SYX" else whole]
         else:
+            import zarr
+
             stores = (series.aszarr(level=level) for level in range(len(series.levels)))
             levels = [zarr.open_array(on_failure.enter_context(store), mode="r") for store in stores]
         voxel_um = tiff_description(tiff, 1)[1]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -52,6 +51,8 @@ class Slide:
 
     def read(self, corner_um: tuple[float, float], shape: tuple[int, int], mpp: float) -> RGB:
         """`shape` pixels of exactly `mpp`, made from the coarsest level that is fine enough."""
+        import cv2
+
         scale = mpp / self.pixel_um
         # Pyramids round their sizes, so a level of 4.003 is still the one for a scale of 4.
         level = max((i for i, d in enumerate(self.downsamples) if d <= scale.min() * 1.02), default=0)

@@ -8,22 +8,17 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 import h5py
-import hdf5plugin  # noqa: F401  (importing it registers LZ4, Blosc and Zstd with HDF5)
 import numpy as np
 from defusedxml import ElementTree
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError
+from pathio.volume.hdf5 import read_datasets
 from pathio.volume.record import Region, Volume, Voxel, channel_names, refuse_time_points
 from pathio.volume.units import voxel_in_um
 
 MAX_XML_BYTES = 64 << 20
 _B3D_FILTER = 32016
-
-
-def is_bdv_xml(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b"<SpimData" in file.read(4096)
 
 
 def open_bdv(path: Path) -> Volume:
@@ -49,7 +44,7 @@ def open_bdv(path: Path) -> Volume:
             dtype = np.dtype(f"{dtype.byteorder}u2")
 
         def read(channels: Sequence[int], region: Region) -> NDArray[Any]:
-            return np.stack([cells[channel][region].view(dtype) for channel in channels])
+            return read_datasets([cells[channel] for channel in channels], region).view(dtype)
 
         linked = {Path(dataset.file.filename) for dataset in cells}
         return Volume(

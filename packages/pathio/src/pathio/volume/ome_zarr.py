@@ -7,15 +7,13 @@ from typing import Any
 import zarr
 
 from pathio.errors import PathioError
+from pathio.kinds import is_zarr
 from pathio.volume.axes import NamedAxes
+from pathio.volume.native import NativeZarr
 from pathio.volume.record import Volume, channel_names
 from pathio.volume.units import voxel_in_um
 
 _AXIS_OF_TYPE = {"channel": "c", "time": "t"}
-
-
-def is_zarr(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
 def open_ome_zarr(path: Path) -> Volume:
@@ -27,7 +25,7 @@ def open_ome_zarr(path: Path) -> Volume:
 
     axes = [{"name": axis} if isinstance(axis, str) else axis for axis in multiscale.get("axes", "tczyx")]
     letters = [_AXIS_OF_TYPE.get(axis.get("type", ""), axis["name"].lower()) for axis in axes]
-    view = NamedAxes(path, array, letters)
+    view = NamedAxes(path, NativeZarr(image / finest["path"], array), letters)
     sizes: dict[str, float] = {}
     for owner in (finest, multiscale):
         for transform in owner.get("coordinateTransformations", []):

@@ -2,19 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
 from pathio.errors import PathioError, decoding
-from pathio.volume import tiff_stack
-from pathio.volume.bdv import is_bdv_xml, open_bdv
-from pathio.volume.ome_zarr import is_zarr, open_ome_zarr
+from pathio.kinds import TIFFS, is_bdv_xml, is_zarr, visible
 from pathio.volume.record import Volume
-from pathio.volume.slice_folder import is_slice_folder, open_slice_folder, visible
 
+# Readers are named, not imported, so that a file loads only its own format's libraries.
+_BDV = "bdv:open_bdv"
 _FILE_READERS = {
-    **dict.fromkeys((".xml", ".h5", ".hdf5"), open_bdv),
-    **dict.fromkeys(tiff_stack.SUFFIXES, tiff_stack.open_tiff_stack),
+    **dict.fromkeys((".xml", ".h5", ".hdf5"), _BDV),
+    **dict.fromkeys(TIFFS, "tiff_stack:open_tiff_stack"),
 }
 
 
@@ -30,7 +29,8 @@ def open_volume(path: str | Path) -> Volume:
                 f"{path}: is not a volume that can be read. Give OME-Zarr, BigDataViewer XML or HDF5, "
                 "a TIFF stack, or a folder of slices."
             )
-        return reader(path)
+        volume: Volume = resolve_name(f"pathio.volume.{reader}")(path)
+        return volume
 
 
 def find_volumes(path: str | Path) -> list[Path]:
@@ -46,14 +46,16 @@ def volume_name(path: str | Path) -> str:
     return re.sub(r"(?<=[^.])(\.ome)?\.(zarr|xml|h5|hdf5|tiff?|btf)$", "", name, flags=re.IGNORECASE)
 
 
-def _reader(path: Path) -> Callable[[Path], Volume] | None:
+def _reader(path: Path) -> str | None:
     if not path.is_dir():
         return _FILE_READERS.get(path.suffix.lower())
     if is_zarr(path) or path.suffix.lower() == ".zarr":
-        return open_ome_zarr
+        return "ome_zarr:open_ome_zarr"
+    from pathio.volume.slice_folder import is_slice_folder
+
     # A preview picture beside whole volumes does not make their folder a volume.
     holds_volumes = any(child.suffix.lower() in (".zarr", ".h5", ".hdf5") for child in visible(path))
-    return open_slice_folder if not holds_volumes and is_slice_folder(path) else None
+    return "slice_folder:open_slice_folder" if not holds_volumes and is_slice_folder(path) else None
 
 
 def _search(path: Path) -> list[Path]:
@@ -63,5 +65,5 @@ def _search(path: Path) -> list[Path]:
         return [path] if is_bdv_xml(path) else []
     reader = _reader(path)
     xml = path.with_suffix(".xml")
-    listed_as_xml = reader is open_bdv and xml.is_file() and is_bdv_xml(xml)
+    listed_as_xml = reader == _BDV and xml.is_file() and is_bdv_xml(xml)
     return [path] if reader and not listed_as_xml else []

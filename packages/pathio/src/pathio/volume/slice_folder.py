@@ -11,18 +11,15 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pathio.errors import PathioError, decoding
+from pathio.kinds import PICTURES, TIFFS, visible
 from pathio.volume import tiff_stack
 from pathio.volume.record import Region, Volume, channel_names
 from pathio.volume.slice_names import in_depth_order, sort_slices
 from pathio.volume.stains import CYTOPLASM, NUCLEAR
 
-_SUFFIXES = (*tiff_stack.SUFFIXES, ".png", ".jpg", ".jpeg")
+_SUFFIXES = (*TIFFS, *PICTURES)
 # Subfolders with other names may be different patients, which must never be read as channels of one.
 _CHANNEL_FOLDER = re.compile(r"(?:^|[_ -])(?:(?:ch|channel)[_ -]?\d+|\d{3} ?nm)$|^(?:c\d|s0\d)$", re.IGNORECASE)
-
-
-def visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
 
 
 def is_slice_folder(folder: Path) -> bool:
@@ -81,7 +78,7 @@ def _channel_folders(folder: Path) -> list[Path]:
 def _slice_files(folder: Path) -> list[Path]:
     """The folder's images, or none if they are whole stacks."""
     images = [path for path in visible(folder) if path.suffix.lower() in _SUFFIXES and path.is_file()]
-    for tiff in (path for path in images if path.suffix.lower() in tiff_stack.SUFFIXES):
+    for tiff in (path for path in images if path.suffix.lower() in TIFFS):
         try:
             with decoding(tiff), tiff_stack.open_tiff_stack(tiff) as volume:
                 return images if volume.shape[0] == 1 else []
@@ -93,7 +90,7 @@ def _slice_files(folder: Path) -> list[Path]:
 def _decode(file: Path) -> NDArray[Any]:
     """One file as (channels, y, x)."""
     with decoding(file):
-        if file.suffix.lower() in tiff_stack.SUFFIXES:
+        if file.suffix.lower() in TIFFS:
             image = tifffile.imread(file)
         else:
             with Image.open(file) as opened:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import tifffile
-import zarr
 from defusedxml import ElementTree
 
 from pathio.errors import PathioError
@@ -14,12 +13,13 @@ from pathio.volume.axes import NamedAxes
 from pathio.volume.record import Volume, Voxel, channel_names
 from pathio.volume.units import voxel_in_um
 
-SUFFIXES = (".tif", ".tiff", ".btf")
 MAX_CHANNELS = 4
 """An unnamed axis longer than this is taken for depth."""
 
 
 def open_tiff_stack(path: Path) -> Volume:
+    import zarr
+
     with ExitStack() as on_failure:
         tiff = on_failure.enter_context(tifffile.TiffFile(path))
         series = _only_series(path, tiff)

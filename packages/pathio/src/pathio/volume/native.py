@@ -1,0 +1,35 @@
+"""A local Zarr array read by tensorstore, which finds, decodes and copies chunks on every core without the GIL."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class NativeZarr:
+    """`array` is the same array in zarr, which describes it, and reads the codecs that tensorstore lacks."""
+
+    def __init__(self, folder: Path, array: Any) -> None:
+        self._folder, self._array = folder.absolute(), array
+        self.shape, self.chunks, self.dtype = array.shape, array.chunks, array.dtype
+
+    @cached_property
+    def _store(self) -> Any:
+        import tensorstore
+
+        driver = "zarr3" if self._array.metadata.zarr_format == 3 else "zarr"
+        spec = {"driver": driver, "kvstore": {"driver": "file", "path": str(self._folder)}}
+        try:
+            return tensorstore.open(spec, read=True).result()
+        except ValueError:
+            return self._array
+
+    def __getitem__(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
+        return np.asarray(self._store[within(key, self.shape)], self.dtype)
+
+
+def within(key: tuple[int | slice, ...], shape: tuple[int, ...]) -> tuple[int | slice, ...]:
+    """NumPy stops a slice at the edge, where tensorstore would raise."""
+    return tuple(slice(*k.indices(n)) if isinstance(k, slice) else k for k, n in zip(key, shape, strict=True))
