@@ -1,0 +1,1 @@
+"""A laboratory: from its scanners' folders to orders, as its site.toml says."""

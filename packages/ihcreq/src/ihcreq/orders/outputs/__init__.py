@@ -1,0 +1,1 @@
+"""The routes by which an order leaves: a message format and its transport."""
