@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,12 +13,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pathfeat import Encoder
 from pathtool.batch.results import VERSION
 from pathtool.encoding.recipe import Compute, Recipe
-from pathtool.errors import PathtoolError
+from pathtool.errors import PathtoolError, UsageError
 from pathtool.files import file_sha256, write_json
 from pathtool.tables.row import identifier_key
 
 CARD_FILE = "model.json"
 FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
 
 
 class Record(BaseModel):
@@ -28,21 +31,27 @@ class EncoderRecord(Record):
     weights_sha256: dict[str, str]
     precision: str
     files: dict[str, str]
-    """Weights that came from a local file are kept in the model's folder."""
+    """Weights that came from a local file, and a calibrated int8 network, are kept in the model's folder."""
 
     @classmethod
     def keep(cls, encoder: Encoder, folder: Path) -> Self:
-        files = {}
-        for number, network in enumerate(encoder.networks):
-            if network.weights_file:
-                files[network.spec.name] = f"encoder-{number}.safetensors"
-                network.save_weights(folder / files[network.spec.name])
+        saved = {net.spec.name: net.save(folder / f"encoder-{number}") for number, net in enumerate(encoder.networks)}
+        files = {name: file.name for name, file in saved.items() if file}
         return cls(name=encoder.name, weights_sha256=encoder.weights_sha256, precision=encoder.precision, files=files)
 
     def load(self, folder: Path, compute: Compute, weights: Mapping[str, Path]) -> Encoder:
         """The very encoder that the model was trained on, or an error."""
         kept = {name: folder / Path(file).name for name, file in self.files.items()}
-        encoder = compute.load(Recipe(self.name, weights={**kept, **weights}))
+        precision = "int8" if (self.precision, compute.precision) == ("int8", "auto") else compute.precision
+        if (precision == "int8") != (self.precision == "int8"):
+            raise UsageError(
+                f"{folder}: was trained on {self.precision} features, and {precision} ones differ from them. "
+                f"Leave out --precision, or train with --precision {precision}."
+            )
+        files = kept if precision == "int8" else {**kept, **weights}
+        encoder = replace(compute, precision=precision).load(Recipe(self.name, weights=files))
+        if encoder.precision != self.precision:
+            log.info("%s: was trained on %s features, and is given %s ones.", folder, self.precision, encoder.precision)
         if encoder.weights_sha256 != self.weights_sha256:
             raise PathtoolError(
                 f"{folder}: was trained on other {self.name} weights than those found. "

@@ -16,7 +16,10 @@ class EncoderSpec:
     architecture: str
     """A timm model name."""
     hub_id: str | None
+    hub_file: str = "model.safetensors"
     input_px: int = 224
+    margin_px: int = 0
+    """Cropped from each side of a patch that is resized to hold it."""
     interpolation: str = "bilinear"
     mean: Colour = (0.485, 0.456, 0.406)
     std: Colour = (0.229, 0.224, 0.225)
@@ -25,7 +28,25 @@ class EncoderSpec:
     """Layers that are cut off. The classifier always is."""
     augmented: bool = True
     """False for an encoder that was trained to ignore flips and brightness."""
+    mean_of_tokens_from: int | None = None
+    """Join the class token and the mean of the tokens from this one on, instead of the network's own pooling."""
 
+    @property
+    def pooling(self) -> str:
+        """Other tools pool the same network differently, so feature files say which this is."""
+        if self.mean_of_tokens_from is not None:
+            return f"class token and mean of tokens {self.mean_of_tokens_from} on"
+        return "class token" if self.architecture.startswith("vit_") else "the network's own"
+
+
+def _swiglu(*arguments: Any, **settings: Any) -> Any:
+    from timm.layers.mlp import SwiGLUPacked  # Importing timm takes seconds.
+
+    return SwiGLUPacked(*arguments, **settings)
+
+
+# Drawing a billion random weights, only to replace them, takes a quarter of a minute.
+_TRANSFORMER = {"img_size": 224, "init_values": 1e-5, "weight_init": "skip"}
 
 CATALOGUE = {
     spec.name: spec
@@ -36,6 +57,44 @@ CATALOGUE = {
             "swin_tiny_patch4_window7_224",
             "1aurent/swin_tiny_patch4_window7_224.CTransPath",
             arguments={"embed_layer": ConvolutionalStem},
+            augmented=False,
+        ),
+        EncoderSpec(
+            "uni",
+            "vit_large_patch16_224",
+            "MahmoodLab/UNI",
+            "pytorch_model.bin",
+            arguments=_TRANSFORMER,
+            augmented=False,
+        ),
+        EncoderSpec(
+            "virchow2",
+            "vit_huge_patch14_224",
+            "paige-ai/Virchow2",
+            interpolation="bicubic",
+            arguments=_TRANSFORMER
+            | {"reg_tokens": 4, "mlp_ratio": 5.3375, "global_pool": "", "mlp_layer": _swiglu, "act_layer": "silu"},
+            augmented=False,
+            mean_of_tokens_from=5,
+        ),
+        EncoderSpec(
+            "h-optimus-0",
+            "vit_giant_patch14_reg4_dinov2",
+            "bioptimus/H-optimus-0",
+            "pytorch_model.bin",
+            mean=(0.707223, 0.578729, 0.703617),
+            std=(0.211883, 0.230117, 0.177517),
+            arguments=_TRANSFORMER | {"global_pool": "token"},
+            augmented=False,
+        ),
+        EncoderSpec(
+            "gigapath",
+            "vit_giant_patch14_dinov2",
+            "prov-gigapath/prov-gigapath",
+            "pytorch_model.bin",
+            margin_px=16,
+            interpolation="bicubic",
+            arguments=_TRANSFORMER | {"patch_size": 16, "mlp_ratio": 5.33334, "global_pool": "token"},
             augmented=False,
         ),
     )

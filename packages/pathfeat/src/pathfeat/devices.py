@@ -4,8 +4,6 @@ import torch
 
 from pathfeat.errors import PathfeatError
 
-PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16}
-
 
 def choose_device(name: str = "auto") -> torch.device:
     """`cpu`, `cuda`, `cuda:N`, `mps`, or `auto` for the fastest that is present."""
@@ -17,10 +15,17 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(wanted)
 
 
+def choose_devices(name: str = "auto", precision: str = "auto") -> list[torch.device]:
+    """The devices that encode: every visible GPU, unless one is named. Only the CPU has int8."""
+    first = choose_device("cpu" if (name, precision) == ("auto", "int8") else name)
+    every_gpu = first.type == "cuda" and name in ("auto", "cuda")
+    return [torch.device("cuda", index) for index in range(torch.cuda.device_count())] if every_gpu else [first]
+
+
 def choose_precision(name: str, device: torch.device) -> str:
     """`auto` is half precision on CUDA and full precision elsewhere."""
     if name == "auto":
         return "fp16" if device.type == "cuda" else "fp32"
-    if name not in PRECISIONS or (name == "fp16" and device.type == "cpu"):
-        raise PathfeatError(f"Precision {name} cannot be used on {device}. Give --precision auto or fp32.")
+    if name not in ("fp32", "int8" if device.type == "cpu" else "fp16"):
+        raise PathfeatError(f"Precision {name} cannot be used on {device}. fp16 needs a GPU, and int8 --device cpu.")
     return name

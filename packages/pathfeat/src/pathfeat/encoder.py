@@ -11,14 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from pathfeat.catalogue import find_spec
-from pathfeat.devices import choose_device, choose_precision
+from pathfeat.devices import choose_devices, choose_precision
 from pathfeat.errors import PathfeatError
 from pathfeat.network import Network
-
-# On the CPU, two patches a core keep a layer's activations in cache: three times the speed of batches of 64.
-_BATCH = {"cpu": 2, "cuda": 256, "mps": 32}
-# On a GPU, one thread prepares its batch while the other's is computed.
-_THREADS = {"cuda": 2, "mps": 1}
 
 Batches = list[Future[NDArray[np.float32]]]
 Submit = Callable[[Callable[[slice], NDArray[np.float32]], int], Batches]
@@ -45,6 +40,14 @@ class Encoder:
         return self.networks[0].precision
 
     @property
+    def batch(self) -> int:
+        return max(network.engine.batch for network in self.networks)
+
+    @property
+    def threads(self) -> int:
+        return max(network.engine.threads for network in self.networks)
+
+    @property
     def weights_sha256(self) -> dict[str, str]:
         return {network.spec.name: network.sha256 for network in self.networks}
 
@@ -59,8 +62,8 @@ class Encoder:
     @contextmanager
     def workers(self) -> Iterator[Submit]:
         """`submit(work, count)` runs `work(rows)` in the background, for each batch of `count` rows."""
-        cores, size = torch.get_num_threads(), _BATCH[self.device.type]
-        pool = ThreadPoolExecutor(_THREADS.get(self.device.type, cores), initializer=_use_one_core)
+        cores, size = torch.get_num_threads(), self.batch
+        pool = ThreadPoolExecutor(self.threads, initializer=_use_one_core)
         try:
             yield lambda work, count: [pool.submit(work, slice(i, i + size)) for i in range(0, count, size)]
         finally:
@@ -83,7 +86,7 @@ def load_encoder(
     device: str = "auto",
     precision: str = "auto",
 ) -> Encoder:
-    """Load `resnet50`, `ctranspath`, a timm model, or several joined by `+`.
+    """Load an encoder of the catalogue, a timm model, or several joined by `+`.
 
     `weights` gives local files by encoder name. Other weights come from the hub or its cache.
     """
@@ -92,6 +95,6 @@ def load_encoder(
         raise PathfeatError(f"{name} names an encoder twice. Give each once.")
     if strays := set(weights) - set(names):
         raise PathfeatError(f"Weights were given for {', '.join(strays)}, but the encoder is {name}.")
-    chosen = choose_device(device)
-    precision = choose_precision(precision, chosen)
+    chosen = choose_devices(device, precision)
+    precision = choose_precision(precision, chosen[0])
     return Encoder(tuple(Network(find_spec(part), weights.get(part), chosen, precision) for part in names))

@@ -14,8 +14,8 @@ from pathfeat.network import Network
 from pathfeat.store import FeatureStore
 
 TISSUE = "tissue"
-_READ_AHEAD = {"cpu": 32, "cuda": 1024, "mps": 128}
-"""How many patches wait for the encoder while more are read."""
+_READ_AHEAD = 8
+"""How many batches wait for each of the encoder's threads while more are read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +68,7 @@ def fill_store(
 ) -> Iterator[PatchGroup]:
     """Encode what the store lacks, yielding each group once it is stored. Reading overlaps encoding."""
     waiting: deque[tuple[PatchGroup, dict[_Track, Batches]]] = deque()
+    ahead = _READ_AHEAD * encoder.batch * encoder.threads
 
     def finish() -> PatchGroup:
         group, work = waiting.popleft()
@@ -80,7 +81,7 @@ def fill_store(
         for group in groups:
             tracks = [track for track in _tracks(encoder, augmentations) if not store.has(track.name, group.index)]
             waiting.append((group, {t: submit(partial(t.encode, group), len(group.cells)) for t in tracks}))
-            while sum(len(later.cells) + 1 for later, _ in list(waiting)[1:]) >= _READ_AHEAD[encoder.device.type]:
+            while sum(len(later.cells) + 1 for later, _ in list(waiting)[1:]) >= ahead:
                 yield finish()
         while waiting:
             yield finish()

@@ -6,23 +6,21 @@ from typing import Any
 
 import huggingface_hub
 import torch
-from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from pathfeat.catalogue import EncoderSpec
 from pathfeat.errors import PathfeatError
 
-_HUB_FILE = "model.safetensors"
 # Tables that older Swin checkpoints store and timm now computes.
 _DERIVED = ("relative_position_index", "attn_mask")
 
 
-def load_network(spec: EncoderSpec, file: Path | None = None) -> nn.Module:
+def load_network(spec: EncoderSpec, file: Path) -> nn.Module:
     """The network in evaluation mode. Every weight comes from the file: none stays random."""
     import timm  # Importing it takes seconds.
 
-    file = file or _download(spec)
     network: Any = timm.create_model(spec.architecture, pretrained=False, num_classes=0, **spec.arguments)
     for name in spec.removed:
         setattr(network, name, nn.Identity())
@@ -52,22 +50,28 @@ def weights_hash(network: nn.Module) -> str:
     return digest.hexdigest()
 
 
-def _download(spec: EncoderSpec) -> Path:
+def download(spec: EncoderSpec) -> Path:
+    """The published weights, from the hub or its cache."""
     remedy = f"Give a local copy with --weights {spec.name}=FILE."
     if spec.hub_id is None:
         raise PathfeatError(f"{spec.name} has no published weights. {remedy}")
     try:
         # Asking the cache first keeps a run with cached weights off the network altogether.
-        return Path(huggingface_hub.hf_hub_download(spec.hub_id, _HUB_FILE, local_files_only=True))
+        return Path(huggingface_hub.hf_hub_download(spec.hub_id, spec.hub_file, local_files_only=True))
     except LocalEntryNotFoundError:
         pass
     try:
-        return Path(huggingface_hub.hf_hub_download(spec.hub_id, _HUB_FILE))
+        return Path(huggingface_hub.hf_hub_download(spec.hub_id, spec.hub_file))
+    except GatedRepoError as error:
+        raise PathfeatError(
+            f"The weights of {spec.name} could not be downloaded: they are gated. Ask for access at "
+            f"huggingface.co/{spec.hub_id}, then set HF_TOKEN to a token of that account. {remedy}"
+        ) from error
     except Exception as error:  # The HTTP client's errors share no base class with the hub's.
         raise PathfeatError(
             f"The weights of {spec.name} could not be downloaded from huggingface.co/{spec.hub_id} "
-            f"({type(error).__name__}). Check the connection; for a gated model, accept its terms there and "
-            f"set HF_TOKEN. {remedy}"
+            f"({type(error).__name__}). Check the connection, HF_HUB_OFFLINE and, for a gated model, HF_TOKEN. "
+            f"Without a connection, fetch {spec.hub_file} elsewhere. {remedy}"
         ) from error
 
 

@@ -36,7 +36,12 @@ Mpp = Annotated[
 NormaliseStain = Annotated[bool, in_panel("Slides", "--normalise-stain", help="Repaint each slide in standard stains.")]
 Segmenter = Annotated[Path | None, in_panel("Slides", help="A learned tissue mask, from pathtool ihc segmenter.")]
 
-Encoder = Annotated[str, in_panel("Features", help="resnet50, ctranspath, a timm model, or several joined by +.")]
+Encoder = Annotated[
+    str,
+    in_panel(
+        "Features", help="resnet50, ctranspath, uni, virchow2, h-optimus-0, gigapath, a timm model, or several joined by +."
+    ),
+]
 Weights = Annotated[
     list[str] | None,
     in_panel("Features", metavar="[NAME=]FILE", help="Local encoder weights, instead of the hub's."),
@@ -48,8 +53,11 @@ Normalisation = Annotated[
 ]
 Colour = Annotated[Literal["fluorescence", "he"], in_panel("Features", help="he encodes the false-coloured image.")]
 
-Device = Annotated[str, in_panel("Computing", help="auto, cpu, cuda, cuda:N or mps.")]
-Precision = Annotated[Literal["auto", "fp32", "fp16"], in_panel("Computing", help="auto is fp16 on CUDA, else fp32.")]
+Device = Annotated[str, in_panel("Computing", help="auto, cpu, cuda (every GPU), cuda:N or mps.")]
+Precision = Annotated[
+    Literal["auto", "fp32", "fp16", "int8"],
+    in_panel("Computing", help="auto is fp16 on CUDA, else fp32. int8 is faster on a CPU; choose it when training."),
+]
 Cache = Annotated[
     Path | None,
     in_panel("Computing", help="Where features are kept. Default: $PATHTOOL_CACHE, or the user's cache."),

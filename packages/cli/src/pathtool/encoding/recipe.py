@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 import platformdirs
 
 from pathio import Patching, Tiling
+from pathio.parallel import usable_cores
 from pathtool.errors import UsageError
 from pathtool.progress import Progress, silent
 
 if TYPE_CHECKING:
     from pathfeat import Encoder
 
-PREPROCESSING_VERSION = 1
+PREPROCESSING_VERSION = 2
 """Raise it whenever the same settings would give other patches, so that no cache is stale."""
+_MOST_READERS = 32
 
 
 @dataclass(frozen=True)
@@ -63,3 +65,8 @@ class Compute:
 
         weights = {name or recipe.encoder: file for name, file in recipe.weights.items()}
         return load_encoder(recipe.encoder, weights, self.device, self.precision)
+
+
+def reading_threads(encoder: "Encoder") -> int:
+    """One thread outruns a CPU's encoder many times over, and holds least in memory. A GPU needs every core."""
+    return 1 if encoder.device.type == "cpu" else min(usable_cores(), _MOST_READERS)

@@ -11,14 +11,15 @@ from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_grou
 from pathfeat.segmenter import TissueSegmenter
 from pathio import Slide, SlideTiles, Tiling, find_tissue, fingerprint, slide_name
 from pathio.grid import PATCH_PX
-from pathio.slide.tiles import MIN_SHARPNESS, sharpness
-from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe
+from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe, reading_threads
 from pathtool.errors import PathtoolError
 from pathtool.files import file_sha256
 from pathtool.progress import Progress, silent
 
 _COARSEST = 1.25
 """How much coarser than the tiles' own a scan's pixels may be."""
+_MOST_READERS = 4
+"""A tile takes many short calls, so more threads than this only wait for the GIL."""
 
 
 class Unusable(PathtoolError):
@@ -107,9 +108,5 @@ class SlideEncoder:
         )
 
     def _rows(self, tiles: SlideTiles, rows: Sequence[int]) -> Iterator[PatchGroup]:
-        for row in rows:
-            positions = tiles.positions[tiles.positions[:, 0] == row]
-            pixels = np.stack([tiles.read(centre) for centre in tiles.centres_um(positions)])
-            sharp = np.array([sharpness(tile, tiles.tiling.tile_um) >= MIN_SHARPNESS for tile in pixels])
-            columns = positions[sharp, 1]
-            yield PatchGroup(row, columns, pixels[sharp], tiles.share[row, columns])
+        for row, columns, pixels in tiles.sharp_rows(rows, min(reading_threads(self.encoder), _MOST_READERS)):
+            yield PatchGroup(row, columns, pixels, tiles.share[row, columns])

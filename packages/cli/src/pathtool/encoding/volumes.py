@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
-from pathio import Biopsy, cut_patches, fingerprint, volume_name
-from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe
+from pathio import Biopsy, fingerprint, volume_name
+from pathio.biopsy.patches import cut_biopsy
+from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe, reading_threads
 from pathtool.errors import PathtoolError
 from pathtool.progress import Advance
 
@@ -64,7 +65,6 @@ class BiopsyFeatures:
         return np.column_stack(np.divmod(cells, self.grid[1])), share * (self.recipe.patching.patch_um / 1000) ** 2
 
     def _groups(self, indices: Sequence[int]) -> Iterator[PatchGroup]:
-        for section in self.biopsy.sections(indices):
-            patches = cut_patches(section, self.recipe.patching)
+        for index, patches in cut_biopsy(self.biopsy, indices, self.recipe.patching, reading_threads(self.encoder)):
             cells = patches.positions[:, 0] * self.grid[1] + patches.positions[:, 1]
-            yield PatchGroup(section.index, cells, patches.pixels, patches.tissue)
+            yield PatchGroup(index, cells, patches.pixels, patches.tissue)

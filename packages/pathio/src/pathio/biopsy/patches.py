@@ -1,7 +1,9 @@
 """A section cut into the uint8 patches that an encoder reads."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import cv2
@@ -9,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.biopsy.section import Section
+from pathio.biopsy.slabs import Planes
+from pathio.biopsy.stack import Biopsy
 from pathio.biopsy.survey import CELL_UM
 from pathio.grid import PATCH_PX, tissue_share
 
@@ -16,6 +20,8 @@ MIN_TISSUE = 0.1
 """The share of a patch that must be tissue."""
 _NUCLEAR_FLOOR = 0.3
 """A patch's nuclear window is at least this share of the slice's, or it would stretch noise into nuclei."""
+_RUN = 20
+"""The most patches cut at once."""
 
 
 @dataclass(frozen=True)
@@ -48,40 +54,63 @@ class Patches:
     """(patches,): the share of each that is tissue."""
 
 
+def cut_biopsy(
+    biopsy: Biopsy, indices: Iterable[int], patching: Patching, threads: int = 1
+) -> Iterator[tuple[int, Patches]]:
+    """Each slice's index and patches, from shallow to deep."""
+
+    def cut(index: int, plane: NDArray[Any]) -> tuple[int, Patches]:
+        return index, cut_patches(Section(index, plane, biopsy.pixel_um), patching)
+
+    return Planes(biopsy.volume, biopsy.channels, biopsy.depth_axis).map(cut, indices, threads)
+
+
 def cut_patches(section: Section, patching: Patching) -> Patches:
     """The tissue patches of a section, without overlap. Those at the edge are padded with background."""
     survey = section.survey
     (_, rows, columns), (row_um, column_um) = section.pixels.shape, section.pixel_um
     share = tissue_share(survey.mask, patching.grid((rows * row_um, columns * column_um)), patching.patch_um / CELL_UM)
     positions = np.argwhere(share >= MIN_TISSUE)
-    pixels = np.full((len(positions), PATCH_PX, PATCH_PX, 3), 255 * (patching.colour == "he"), np.uint8)
-    boxes = [np.s_[y : y + PATCH_PX, x : x + PATCH_PX] for y, x in positions * PATCH_PX]
-    if boxes:
-        crops = (
-            list(map(section.false_colour(patching.pixel_um).__getitem__, boxes))
-            if patching.colour == "he"
-            else _fluorescence(section, patching, boxes)
-        )
-        for patch, crop in zip(pixels, crops, strict=True):
-            patch[: crop.shape[0], : crop.shape[1]] = crop
+    pixels = np.empty((len(positions), PATCH_PX, PATCH_PX, 3), np.uint8)
+    if len(positions):
+        he = patching.colour == "he"
+        paint = section.false_colour(patching.pixel_um).__getitem__ if he else _fluorescence(section, patching)
+        for run in _runs(positions, round(columns * column_um / patching.pixel_um) // PATCH_PX):
+            (y, x), count = positions[run.start] * PATCH_PX, run.stop - run.start
+            strip = paint(np.s_[y : y + PATCH_PX, x : x + count * PATCH_PX])
+            crops = strip.reshape(len(strip), count, -1, 3).swapaxes(0, 1)
+            if crops.shape[1:] != pixels.shape[1:]:
+                pixels[run] = 255 * he
+            pixels[run, : crops.shape[1], : crops.shape[2]] = crops
     return Patches(pixels, positions, share[tuple(positions.T)])
 
 
-def _fluorescence(section: Section, patching: Patching, boxes: list[tuple[slice, slice]]) -> list[NDArray[Any]]:
+def _runs(positions: NDArray[np.intp], whole_columns: int) -> list[slice]:
+    """Patches of one size that lie side by side. Cutting them together leaves the GIL free for other threads."""
+    rows, columns = positions.T
+    joined = (np.diff(rows) == 0) & (np.diff(columns) == 1) & (columns[1:] % _RUN > 0) & (columns[1:] < whole_columns)
+    return [slice(*ends) for ends in pairwise([0, *(np.flatnonzero(~joined) + 1).tolist(), len(positions)])]
+
+
+def _fluorescence(section: Section, patching: Patching) -> Callable[[tuple[slice, slice]], NDArray[Any]]:
     nuclear, cytoplasm = section.resampled(patching.pixel_um)
     levels, paper = section.survey.nuclear, patching.normalisation == "paper"
-    window = (section.survey.cytoplasm.background, section.survey.cytoplasm.top)
-    green = _to_uint8(cytoplasm, *(_otsu_window(cytoplasm) if paper else window))
+    window = _otsu_window(cytoplasm) if paper else (section.survey.cytoplasm.background, section.survey.cytoplasm.top)
     floor = levels.background + max(_NUCLEAR_FLOOR * (levels.top - levels.background), 10 * levels.noise)
-    crops = []
-    for box in boxes:
-        crop = nuclear[box]
-        sample = crop[::2, ::2].ravel()
-        rank = sample.size * 99 // 100
-        top = float(np.partition(sample, rank)[rank])
-        red = _to_uint8(crop, *((float(crop.min()), top) if paper else (levels.background, max(top, floor))))
-        crops.append(cv2.merge([red, green[box], np.zeros_like(red)]))
-    return crops
+    sortable = np.int32 if nuclear.dtype.kind == "u" else np.float32  # NumPy is slow to sort 16 bits.
+
+    def paint(box: tuple[slice, slice]) -> NDArray[Any]:
+        strip = nuclear[box]
+        crops = strip.reshape(len(strip), -(-strip.shape[1] // PATCH_PX), -1).swapaxes(0, 1)
+        samples = crops[:, ::2, ::2].astype(sortable, order="C").reshape(len(crops), -1)
+        samples.partition(rank := samples.shape[1] * 99 // 100)
+        red = [
+            _to_uint8(crop, *((float(crop.min()), top) if paper else (levels.background, max(top, floor))))
+            for crop, top in zip(crops, samples[:, rank].tolist(), strict=True)
+        ]
+        return cv2.merge([cv2.hconcat(red), _to_uint8(cytoplasm[box], *window), np.zeros(strip.shape, np.uint8)])
+
+    return paint
 
 
 def _otsu_window(image: NDArray[Any]) -> tuple[float, float]:

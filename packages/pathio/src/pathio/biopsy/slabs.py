@@ -1,81 +1,140 @@
 """Planes across any axis of a chunked volume, each chunk decoded once, in bounded memory."""
 
+import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, product
-from typing import Any
+from operator import call
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError
+from pathio.parallel import in_order, thread_pool
 from pathio.volume.record import Volume
 
-BLOCK_BYTES = 128 << 20
-"""The most read at once, unless a single chunk is larger."""
+BLOCK_BYTES = 32 << 20
+"""The most that a thread reads at once of a slab too large for memory, unless a single chunk is larger."""
 MEMORY_BYTES = 256 << 20
-"""A larger slab waits in a temporary file."""
+"""For each thread. A larger slab waits in a temporary file."""
 SLAB_BYTES = 8 << 30
 """Chunks so deep that a slab would be larger are decoded more than once."""
+
+Result = TypeVar("Result")
+Tile = tuple[slice, slice]
+Fetch = Callable[[int], NDArray[Any]]
+"""From a plane's position among those read, to its part of one block."""
 
 
 def read_planes(
     volume: Volume, channels: Sequence[int], axis: int, indices: Iterable[int]
 ) -> Iterator[tuple[int, NDArray[Any]]]:
     """Yield (index, (channels, rows, columns)) in rising order."""
-    rows, columns = _across(volume.shape, axis)
-    plane_bytes = len(channels) * rows * columns * volume.dtype.itemsize
-    chunk_depth, deepest = volume.chunks[axis], max(1, SLAB_BYTES // plane_bytes)
-    for _, slab in groupby(sorted(set(indices)), lambda i: (i // chunk_depth, i % chunk_depth // deepest)):
-        yield from _read_slab(volume, channels, axis, list(slab))
+    return Planes(volume, channels, axis).map(lambda index, plane: (index, plane), indices)
 
 
-def _across(sizes: Sequence[int], axis: int) -> list[int]:
-    return [size for i, size in enumerate(sizes) if i != axis]
+@dataclass(frozen=True)
+class Planes:
+    volume: Volume
+    channels: Sequence[int]
+    axis: int
 
+    def map(
+        self, work: Callable[[int, NDArray[Any]], Result], indices: Iterable[int], threads: int = 1
+    ) -> Iterator[Result]:
+        """`work(index, plane)` in rising order. With several threads, the next slab is read while one is worked on."""
+        with thread_pool(threads) as pool:
 
-def _read_slab(
-    volume: Volume, channels: Sequence[int], axis: int, indices: list[int]
-) -> Iterator[tuple[int, NDArray[Any]]]:
-    depth = slice(indices[0], indices[-1] + 1)
+            def tasks() -> Iterator[Callable[[], Result]]:
+                for slab in self._slabs(indices):
+                    yield from of_slab(slab)
 
-    def read(tile: tuple[slice, slice]) -> list[NDArray[Any]]:
+            def of_slab(slab: list[int]) -> Iterator[Callable[[], Result]]:
+                # The pool starts work in order, so a plane never waits for a block that no thread has taken.
+                depth, room = slab[-1] + 1 - slab[0], threads * MEMORY_BYTES
+                tiles = [(slice(None), slice(None))] if depth * self._plane_bytes <= room else self._tiles(depth)
+                spool = _Spool(self.volume) if len(slab) * self._plane_bytes > room else None
+                blocks = [pool.submit(self._read_block, slab, tile, spool) for tile in tiles]
+
+                def one(position: int) -> Result:
+                    return work(slab[position], self._joined(tiles, (block.result()(position) for block in blocks)))
+
+                return (partial(one, position) for position in range(len(slab)))
+
+            yield from in_order(pool, call, tasks(), ahead=2 * threads - 1)
+
+    @property
+    def _plane_bytes(self) -> int:
+        rows, columns = self._across(self.volume.shape)
+        return len(self.channels) * rows * columns * self.volume.dtype.itemsize
+
+    def _across(self, sizes: Sequence[int]) -> list[int]:
+        return [size for i, size in enumerate(sizes) if i != self.axis]
+
+    def _slabs(self, indices: Iterable[int]) -> Iterator[list[int]]:
+        depth, deepest = self.volume.chunks[self.axis], max(1, SLAB_BYTES // self._plane_bytes)
+        return (list(slab) for _, slab in groupby(sorted(set(indices)), lambda i: (i // depth, i % depth // deepest)))
+
+    def _tiles(self, depth: int) -> list[Tile]:
+        """Chunk-aligned rectangles that cover a plane."""
+        (rows, columns), (chunk_rows, chunk_columns) = map(self._across, (self.volume.shape, self.volume.chunks))
+        pixels = BLOCK_BYTES // (len(self.channels) * depth * self.volume.dtype.itemsize)
+        width = max(1, pixels // (chunk_rows * chunk_columns)) * chunk_columns
+        height = max(1, pixels // (chunk_rows * min(width, columns))) * chunk_rows
+        corners = product(range(0, rows, height), range(0, columns, width))
+        return [(slice(y, y + height), slice(x, x + width)) for y, x in corners]
+
+    def _joined(self, tiles: list[Tile], pieces: Iterator[NDArray[Any]]) -> NDArray[Any]:
+        if len(tiles) == 1:
+            return next(pieces)
+        plane = np.empty((len(self.channels), *self._across(self.volume.shape)), self.volume.dtype)
+        for tile, piece in zip(tiles, pieces, strict=True):
+            plane[:, *tile] = piece
+        return plane
+
+    def _read_block(self, slab: list[int], tile: Tile, spool: "_Spool | None") -> Fetch:
         region = list(tile)
-        region.insert(axis, depth)
+        region.insert(self.axis, slice(slab[0], slab[-1] + 1))
         z, y, x = region
-        block = np.moveaxis(volume.read(channels, (z, y, x)), axis + 1, 0)
-        return [block[index - depth.start] for index in indices]
-
-    tiles = _tiles(volume, axis, len(channels) * (depth.stop - depth.start) * volume.dtype.itemsize)
-    if len(tiles) == 1:
-        yield from zip(indices, read(tiles[0]), strict=True)
-        return
-    with tempfile.SpooledTemporaryFile(MEMORY_BYTES) as spool:
-        starts = []
-        for tile in tiles:
-            starts.append(spool.tell())
-            try:
-                for piece in read(tile):
-                    spool.write(np.ascontiguousarray(piece, volume.dtype).data)
-            except OSError as error:
-                raise PathioError(
-                    f"{volume.path}: no room to unpack it in {tempfile.gettempdir()} ({error.strerror}). "
-                    f"Set TMPDIR to a folder with {SLAB_BYTES >> 30} GB free."
-                ) from error
-        for position, index in enumerate(indices):
-            plane = np.empty((len(channels), *_across(volume.shape, axis)), volume.dtype)
-            for start, tile in zip(starts, tiles, strict=True):
-                target = plane[:, *tile]
-                spool.seek(start + position * target.nbytes)
-                target[...] = np.frombuffer(spool.read(target.nbytes), volume.dtype).reshape(target.shape)
-            yield index, plane
+        block = np.moveaxis(self.volume.read(self.channels, (z, y, x)), self.axis + 1, 0)
+        if len(block) > len(slab):
+            block = block[np.subtract(slab, slab[0])]
+        return spool.keep(block) if spool else block.__getitem__
 
 
-def _tiles(volume: Volume, axis: int, bytes_a_pixel: int) -> list[tuple[slice, slice]]:
-    """Chunk-aligned rectangles that cover a plane."""
-    (rows, columns), (chunk_rows, chunk_columns) = _across(volume.shape, axis), _across(volume.chunks, axis)
-    pixels = BLOCK_BYTES // bytes_a_pixel
-    width = max(1, pixels // (chunk_rows * chunk_columns)) * chunk_columns
-    height = max(1, pixels // (chunk_rows * min(width, columns))) * chunk_rows
-    corners = product(range(0, rows, height), range(0, columns, width))
-    return [(slice(y, y + height), slice(x, x + width)) for y, x in corners]
+class _Spool:
+    """A temporary file of blocks, which lasts for as long as any can be fetched."""
+
+    def __init__(self, volume: Volume) -> None:
+        self._volume, self._lock = volume, threading.Lock()
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def keep(self, block: NDArray[Any]) -> Fetch:
+        shape, dtype = block.shape[1:], block.dtype
+        try:
+            with self._lock:
+                start = self._file.seek(0, os.SEEK_END)
+                for piece in block:
+                    for channel in piece:
+                        self._file.write(np.ascontiguousarray(channel).data)
+                self._file.flush()
+        except OSError as error:
+            raise PathioError(
+                f"{self._volume.path}: no room to unpack it in {tempfile.gettempdir()} ({error.strerror}). "
+                f"Set TMPDIR to a folder with {2 * SLAB_BYTES >> 30} GB free."
+            ) from error
+
+        def fetch(position: int) -> NDArray[Any]:
+            piece = np.empty(shape, dtype)
+            with self._lock:
+                self._file.seek(start + position * piece.nbytes)
+                self._file.readinto(piece.data)
+            return piece
+
+        return fetch

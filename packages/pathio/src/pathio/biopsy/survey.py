@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 CELL_UM = 8
-_SAMPLE_PIXELS = 250_000
+_SAMPLE_PIXELS = 100_000
 _NOISE_MARGIN = 4.0
 _BACKGROUND_MARGIN = 0.15
 _TISSUE_LEVEL_SHARE = 0.15
@@ -57,6 +57,8 @@ class Survey:
 
 def survey(nuclear: NDArray[Any], cytoplasm: NDArray[Any]) -> Survey:
     """Survey a slice whose pixels are 1 um."""
+    # A part of a cell at the edge takes after its neighbour, which saves copying the slice to pad it.
+    rim = [(0, int(size > CELL_UM and size % CELL_UM > 0)) for size in nuclear.shape]
     nuclear, cytoplasm = _whole_cells(nuclear), _whole_cells(cytoplasm)
     nuclear_cells, cells = _cell_means(nuclear), _cell_means(cytoplasm)
     # Exact zeros are the padding that stitching leaves, not imaged medium; so, in part, is their rim.
@@ -66,21 +68,31 @@ def survey(nuclear: NDArray[Any], cytoplasm: NDArray[Any]) -> Survey:
     background, noise = _background(cytoplasm, cells, imaged)
     mask = _tissue(cells, imaged, background, noise)
     return Survey(
-        mask,
-        cells,
+        np.pad(mask, rim, "edge"),
+        np.pad(cells, rim, "edge"),
         _levels(nuclear, mask, *_background(nuclear, nuclear_cells, imaged)),
         _levels(cytoplasm, mask, background, noise),
     )
 
 
 def _whole_cells(image: NDArray[Any]) -> NDArray[Any]:
-    rows, columns = (-size % CELL_UM for size in image.shape)
-    return cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REFLECT) if rows or columns else image
+    if min(image.shape) < CELL_UM:
+        image = np.pad(image, [(0, max(0, CELL_UM - size)) for size in image.shape], "symmetric")
+    rows, columns = (size // CELL_UM * CELL_UM for size in image.shape)
+    return image[:rows, :columns]
 
 
 def _cell_means(image: NDArray[Any]) -> NDArray[np.float32]:
-    size = (image.shape[1] // CELL_UM, image.shape[0] // CELL_UM)
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    # OpenCV halves an image so fast that three halvings beat one step of eight.
+    for _ in range(CELL_UM.bit_length() - 1):
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
+    return image.astype(np.float32)
+
+
+def _percentiles(values: NDArray[Any], *percents: float) -> list[float]:
+    """NumPy sorts 32-bit numbers faster than it selects among them."""
+    ordered = np.sort(values.astype(np.float32, copy=False))
+    return [float(ordered[round(percent / 100 * (len(ordered) - 1))]) for percent in percents]
 
 
 def _eroded(mask: NDArray[np.bool_], cells: int) -> NDArray[np.bool_]:
@@ -89,13 +101,13 @@ def _eroded(mask: NDArray[np.bool_], cells: int) -> NDArray[np.bool_]:
 
 def _background(image: NDArray[Any], cells: NDArray[np.float32], imaged: NDArray[np.bool_]) -> tuple[float, float]:
     """The level and the pixel noise of the darkest cells."""
-    level, dark = np.percentile(cells[imaged], [1, 10])
-    darkest = imaged & (cells <= dark)
+    level, dark = _percentiles(cells[imaged], 1, 10)
+    rows, columns = (CELL_UM * at for at in np.nonzero(imaged & (cells <= dark)))
     # A diagonal difference cancels gradients and edges. Its pixels lie apart, as interpolation ties neighbours.
-    a, b, c, d = (image[y::CELL_UM, x::CELL_UM][darkest].astype(np.float64) for y in (2, 6) for x in (2, 6))
+    a, b, c, d = (image[rows + y, columns + x].astype(np.float64) for y in (2, 6) for x in (2, 6))
     noise = math.sqrt(math.pi / 2) * np.abs(a - b - c + d).mean() / 2
     rounding = 0.5 if image.dtype.kind == "u" else 1e-6 * float(np.abs(cells).max()) + 1e-20
-    return float(level), max(float(noise), rounding)
+    return level, max(float(noise), rounding)
 
 
 def _tissue(
@@ -109,7 +121,7 @@ def _tissue(
     detail[:2] = detail[-2:] = detail[:, :2] = detail[:, -2:] = False  # A blur bends a slope at the edge.
     if np.count_nonzero(detail & bright) <= max(_FEWEST_DETAILED_CELLS, 0.01 * np.count_nonzero(bright)):
         return np.zeros_like(bright)
-    level = float(np.percentile(cells[bright], 75))
+    (level,) = _percentiles(cells[bright], 75)
     return cells > max(threshold, background + _TISSUE_LEVEL_SHARE * (level - background))
 
 
@@ -119,7 +131,7 @@ def _levels(image: NDArray[Any], mask: NDArray[np.bool_], background: float, noi
     step = next((s for s in (8, 4) if tissue_pixels // s**2 >= _SAMPLE_PIXELS), 2)
     inside = mask.repeat(CELL_UM // step, 0).repeat(CELL_UM // step, 1)
     sample = image[::step, ::step][inside]
-    median, top = np.percentile(sample, [50, 99]) if sample.size else (background, background)
+    median, top = _percentiles(sample, 50, 99) if sample.size else (background, background)
     # Without tissue there is only noise, and it must come out as blank glass.
     least_span = noise * (10 if sample.size else 200)
-    return Levels(background, noise, float(median), max(float(top), background + least_span))
+    return Levels(background, noise, median, max(top, background + least_span))

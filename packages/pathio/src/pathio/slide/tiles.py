@@ -1,5 +1,7 @@
 """A slide's tissue as the uint8 tiles that an encoder reads."""
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pathio.grid import PATCH_PX, tissue_share
+from pathio.parallel import in_order, thread_pool
 from pathio.slide.record import RGB, Slide
 from pathio.slide.stain import StainNormaliser
 from pathio.slide.tissue import OVERVIEW_MPP, Tissue
@@ -47,6 +50,21 @@ class SlideTiles:
         rgb = self._read(centre_um, side_um or self.tiling.tile_um, side_px)
         return self._normaliser(rgb) if self.tiling.normalise_stain else rgb
 
+    def sharp_rows(self, rows: Iterable[int], threads: int = 1) -> Iterator[tuple[int, NDArray[np.intp], RGB]]:
+        """For each row, the columns of its tiles that are in focus, and their pixels."""
+
+        def one(row: int) -> tuple[int, NDArray[np.intp], RGB]:
+            positions = self.positions[self.positions[:, 0] == row]
+            pixels, columns = np.empty((len(positions), PATCH_PX, PATCH_PX, 3), np.uint8), list[int]()
+            for column, centre in zip(positions[:, 1].tolist(), self.centres_um(positions), strict=True):
+                if sharpness(tile := self.read(centre), self.tiling.tile_um) >= MIN_SHARPNESS:
+                    pixels[len(columns)] = tile
+                    columns.append(column)
+            return row, np.array(columns, np.intp), pixels[: len(columns)]
+
+        with thread_pool(threads) as pool:
+            yield from in_order(pool, one, rows, ahead=2 * threads - 1)
+
     def _read(self, centre_um: ArrayLike, side_um: float, side_px: int) -> RGB:
         top, left = np.asarray(centre_um) - side_um / 2
         return self.slide.read((top, left), (side_px, side_px), side_um / side_px)
@@ -64,5 +82,8 @@ def sharpness(tile: RGB, tile_um: float = PATCH_PX) -> float:
     if tile_um < len(green):
         green = np.asarray(cv2.resize(green, (round(tile_um),) * 2, interpolation=cv2.INTER_AREA), np.float32)
     # Finer bands than these hold mostly sensor noise once a tile is blurred, and would make it look sharp.
-    fine, middle, coarse = (cv2.GaussianBlur(green, (0, 0), sigma_um) for sigma_um in (1.2, 2.0, 5.0))
-    return float(cv2.norm(fine, middle) / (cv2.norm(middle, coarse) + _FLAT * len(green)))
+    # The bands lie between blurs of 1.2, 2 and 5 um. After the first, every other pixel is enough.
+    fine = np.ascontiguousarray(cv2.GaussianBlur(green, (7, 7), 1.2)[::2, ::2])
+    middle = cv2.GaussianBlur(fine, (5, 5), math.sqrt(2**2 - 1.2**2) / 2)
+    coarse = cv2.GaussianBlur(middle, (15, 15), math.sqrt(5**2 - 2**2) / 2)
+    return float(cv2.norm(fine, middle) / (cv2.norm(middle, coarse) + _FLAT * len(fine)))

@@ -1,0 +1,1 @@
+"""The ways to run a network: a file for each kind of hardware."""
