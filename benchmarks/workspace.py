@@ -1,7 +1,10 @@
-"""Where a benchmark keeps its generated inputs."""
+"""Where a benchmark keeps its generated inputs, and how it times things."""
 
 import argparse
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,3 +22,21 @@ def workspace(description: str | None, **inputs: str) -> Iterator[tuple[Path, ar
         folder = given.keep or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
         yield folder, given
+
+
+def timed(work):
+    """What `work()` returns, and the seconds it took."""
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def measure(name, *arguments):
+    """Print a command's time and peak memory. A small parent runs it, since a child starts with its parent's peak."""
+    script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
+    script += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    command = [sys.executable, "-c", script, "pathtool", *map(str, arguments)]
+    ran, seconds = timed(lambda: subprocess.run(command, capture_output=True, text=True))
+    if ran.returncode:
+        sys.exit(ran.stderr)
+    print(f"{name:44} {seconds:6.2f} s {int(ran.stdout) / 1e6:5.2f} GB", flush=True)
+    return seconds

@@ -3,17 +3,32 @@
 import hashlib
 import json
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pathtool.errors import UsageError
 
+_ABANDONED_S = 7 * 24 * 3600
+"""A younger draft may be that of a run which is still at work."""
+
+
+@lru_cache(64)
+def _sweep(folder: Path) -> None:
+    """Remove the drafts that killed runs left."""
+    for draft in folder.glob(".draft-" + "[0-9a-f]" * 12 + "*"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_S:
+                (shutil.rmtree if draft.is_dir() else Path.unlink)(draft)
+
 
 def _draft(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
+    _sweep(path.parent.absolute())
     return path.with_name(f".draft-{uuid.uuid4().hex[:12]}{path.suffix}")
 
 

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +23,16 @@ Submit = Callable[[Callable[[slice], NDArray[np.float32]], int], Batches]
 @dataclass(frozen=True)
 class Encoder:
     networks: tuple[Network, ...]
+    asked_device: str = "auto"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the same encoder on devices of its own."""
+        files = {net.spec.name: net.weights_file.absolute() for net in self.networks if net.weights_file}
+        return _reload, (self.keys, self.name, files, self.asked_device, self.precision)
+
+    @property
+    def keys(self) -> list[str]:
+        return [network.key for network in self.networks]
 
     @property
     def name(self) -> str:
@@ -97,4 +108,11 @@ def load_encoder(
         raise PathfeatError(f"Weights were given for {', '.join(strays)}, but the encoder is {name}.")
     chosen = choose_devices(device, precision)
     precision = choose_precision(precision, chosen[0])
-    return Encoder(tuple(Network(find_spec(part), weights.get(part), chosen, precision) for part in names))
+    return Encoder(tuple(Network(find_spec(part), weights.get(part), chosen, precision) for part in names), device)
+
+
+def _reload(keys: list[str], *arguments: Any) -> Encoder:
+    encoder = load_encoder(*arguments)
+    if encoder.keys != keys:
+        raise PathfeatError(f"A worker's encoder is {encoder.keys}, not {keys}. Give every machine the same weights.")
+    return encoder

@@ -34,7 +34,9 @@ class Network:
             module, self.sha256 = self._build()
             if precision == "fp16":
                 module.halve()
-            self.engine = CudaEngine(module, devices) if self.device.type == "cuda" else EagerEngine(module, self.device)
+            self.engine = (
+                CudaEngine(module, devices) if self.device.type == "cuda" else EagerEngine(module, self.device)
+            )
         self.width: int = self(np.zeros(_USUAL_PATCH, np.uint8)).shape[1]
 
     @property

@@ -1,7 +1,7 @@
 """The package's one error."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 
@@ -9,11 +9,22 @@ class PathioError(Exception):
     """An input cannot be used. The message names the file, the cause and the remedy."""
 
 
+Watcher = Callable[[Path], AbstractContextManager[object]]
+_watcher: Watcher = nullcontext
+
+
+def watch_decoding(watcher: Watcher) -> None:
+    """Run every decode inside `watcher(path)`, so that a supervising process can tell which file crashed a decoder."""
+    global _watcher
+    _watcher = watcher
+
+
 @contextmanager
 def decoding(path: Path) -> Iterator[None]:
     """Name the file when a third-party decoder fails, whatever it raises."""
     try:
-        yield
+        with _watcher(path):
+            yield
     except PathioError:
         raise
     except Exception as error:

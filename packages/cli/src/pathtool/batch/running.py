@@ -1,8 +1,9 @@
 """One job over many inputs, where a bad input never stops the rest."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
 from pathtool.errors import explain
@@ -21,15 +22,28 @@ class Outcomes(Generic[Result]):
     failed: dict[str, str] = field(default_factory=dict)
 
 
-def run_each(inputs: Mapping[str, Input], work: Callable[[str, Input], Result], progress: Progress) -> Outcomes[Result]:
-    outcomes: Outcomes[Result] = Outcomes()
+def run_each(
+    inputs: Mapping[str, Input], work: Callable[[str, Input], Result], progress: Progress, scheduler: str | None = None
+) -> Outcomes[Result]:
+    """With a Dask `scheduler`, `work` is pickled, and every path that it uses must be absolute."""
+    done, failed = {}, {}
     with (progress if len(inputs) > 1 else silent)("All inputs", len(inputs)) as advance:
-        for name, item in inputs.items():
+        for name, result in _attempts(inputs, work, scheduler):
             try:
-                outcomes.done[name] = work(name, item)
+                done[name] = result()
             except Exception as error:
                 message = explain(error)
-                outcomes.failed[name] = message or f"{name}: failed unexpectedly ({error!r}). Please report this."
-                log.error("%s", outcomes.failed[name], exc_info=message is None)
+                failed[name] = message or f"{name}: failed unexpectedly ({error!r}). Please report this."
+                log.error("%s", failed[name], exc_info=message is None)
             advance(1)
-    return outcomes
+    return Outcomes({n: done[n] for n in inputs if n in done}, {n: failed[n] for n in inputs if n in failed})
+
+
+def _attempts(
+    inputs: Mapping[str, Input], work: Callable[[str, Input], Result], scheduler: str | None
+) -> Iterator[tuple[str, Callable[[], Result]]]:
+    if scheduler is None or not inputs:
+        return ((name, partial(work, name, item)) for name, item in inputs.items())
+    from pathtool.batch.cluster import as_finished  # Dask is an extra.
+
+    return as_finished(scheduler, inputs, work)

@@ -34,13 +34,14 @@ def encode(
     segmenter: o.Segmenter = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Turn tissue patches into features. Other commands use them when given the folder as --cache."""
     from pathtool.encoding.encode import Encoding
     from pathtool.encoding.reading import parse_reading
 
     outcomes = Encoding(
-        o.compute(device, precision, out),
+        o.compute(device, precision, out, scheduler),
         o.recipe(encoder, weights, patch_um, augmentations, normalisation, colour),
         o.slide_recipe(encoder, weights, patch_um, normalise_stain, segmenter),
         parse_reading(voxel_um, nuclear, cytoplasm, depth_axis),

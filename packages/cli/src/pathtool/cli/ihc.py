@@ -54,6 +54,7 @@ def train(
     device: o.Device = "auto",
     precision: o.Precision = "auto",
     cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Train a model on slides and the record of which needed IHC."""
     from pathtool.ihc.manifest import Manifest
@@ -64,7 +65,7 @@ def train(
         out,
         replace(_settings(kind, members, epochs, sensitivity, seed), prevalence=prevalence),
         o.slide_recipe(encoder, weights, patch_um, normalise_stain, segmenter),
-        o.compute(device, precision, cache),
+        o.compute(device, precision, cache, scheduler),
         overwrite=overwrite,
     ).card
     summary, point = card.training, card.operating_point
@@ -106,6 +107,7 @@ def evaluate(
     device: o.Device = "auto",
     precision: o.Precision = "auto",
     cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Cross-validate by patient, or test a trained model on a new cohort."""
     from ihcreq.impact import Prices
@@ -117,7 +119,7 @@ def evaluate(
         **_given(turnaround_hours=turnaround_hours, reporting_minutes=reporting_minutes, stain_price=stain_price)
     )
     evaluation = Evaluation(Manifest(manifest, mpp, focus_class or ()), out, prices, overwrite)
-    compute = o.compute(device, precision, cache)
+    compute = o.compute(device, precision, cache, scheduler)
     if model:
         metrics = evaluation.test(IhcModel(model, compute, o.weights_by_name(weights)))
     else:
@@ -137,12 +139,13 @@ def run(
     device: o.Device = "auto",
     precision: o.Precision = "auto",
     cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Decide for each slide: request, no_request or not_assessed."""
     from pathtool.ihc.model import IhcModel
     from pathtool.ihc.run import Requesting
 
-    loaded = IhcModel(model, o.compute(device, precision, cache), o.weights_by_name(weights))
+    loaded = IhcModel(model, o.compute(device, precision, cache, scheduler), o.weights_by_name(weights))
     outcomes = Requesting(loaded, mpp, overwrite).run(slides, out)
     show_decisions(outcomes.done, out)
     if caution := loaded.card.training.caution():

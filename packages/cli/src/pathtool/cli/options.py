@@ -39,7 +39,8 @@ Segmenter = Annotated[Path | None, in_panel("Slides", help="A learned tissue mas
 Encoder = Annotated[
     str,
     in_panel(
-        "Features", help="resnet50, ctranspath, uni, virchow2, h-optimus-0, gigapath, a timm model, or several joined by +."
+        "Features",
+        help="resnet50, ctranspath, uni, virchow2, h-optimus-0, gigapath, a timm model, or several joined by +.",
     ),
 ]
 Weights = Annotated[
@@ -62,12 +63,16 @@ Cache = Annotated[
     Path | None,
     in_panel("Computing", help="Where features are kept. Default: $PATHTOOL_CACHE, or the user's cache."),
 ]
+Scheduler = Annotated[
+    str | None,
+    in_panel("Computing", help="Spread inputs over Dask: a number of local processes, an address, or a .json file."),
+]
 
 
-def compute(device: str, precision: str, cache: Path | None) -> "Compute":
+def compute(device: str, precision: str, cache: Path | None, scheduler: str | None = None) -> "Compute":
     from pathtool.encoding.recipe import Compute, default_cache
 
-    return Compute(device, precision, cache or default_cache(), show_progress)
+    return Compute(device, precision, cache or default_cache(), show_progress, scheduler)
 
 
 def weights_by_name(weights: list[str] | None) -> dict[str, Path]:

@@ -84,6 +84,7 @@ def train(
     device: o.Device = "auto",
     precision: o.Precision = "auto",
     cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Train a model on labelled slices."""
     from pathtool.encoding.reading import parse_reading
@@ -95,7 +96,7 @@ def train(
         out,
         _classifier(pooling, neighbours, reach_um, hidden, epochs, max_patches, members, seed),
         o.recipe(encoder, weights, patch_um, augmentations, normalisation, colour),
-        o.compute(device, precision, cache),
+        o.compute(device, precision, cache, scheduler),
         overwrite=overwrite,
     )
     summary = model.card.training
@@ -140,6 +141,7 @@ def evaluate(
     device: o.Device = "auto",
     precision: o.Precision = "auto",
     cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Cross-validate by patient, or test a trained model on a new cohort."""
     from pathtool.encoding.reading import parse_reading
@@ -151,7 +153,7 @@ def evaluate(
     table = Labels(
         labels, _high_risk(high_risk, more), parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), features
     )
-    compute = o.compute(device, precision, cache)
+    compute = o.compute(device, precision, cache, scheduler)
     if model and (compare or leave_one_out):
         raise typer.BadParameter("--model tests one trained model, so it has no folds and nothing to compare.")
     if model:
@@ -183,6 +185,7 @@ def run(
     device: o.Device = "auto",
     precision: o.Precision = "auto",
     cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Score every slice, and report the sections worth reading."""
     from pathtool.encoding.reading import parse_reading
@@ -191,7 +194,7 @@ def run(
     from pathtool.triage.run import Triage
 
     reading = parse_reading(voxel_um, nuclear, cytoplasm, depth_axis)
-    loaded = TriageModel(model, o.compute(device, precision, cache), o.weights_by_name(weights))
+    loaded = TriageModel(model, o.compute(device, precision, cache, scheduler), o.weights_by_name(weights))
     outcomes = Triage(loaded, Selection(top, min_gap_um, search), reading, overwrite).run(volumes, out)
     for name, result in outcomes.done.items():
         chosen = [f"slice {s['slice']} (risk {s['risk']:.2f}, alone {s['own_risk']:.2f})" for s in result["selected"]]

@@ -56,7 +56,7 @@ class Encoding:
         def one(name: str, path: Path) -> Path:
             return self._slide(name, path, slide_encoder) if path in slides else self._volume(path, encoder)
 
-        return run_each(named, one, self.compute.progress)
+        return run_each(named, one, self.compute.progress, self.compute.scheduler)
 
     def _volume(self, path: Path, encoder: Encoder) -> Path:
         if self.format == "h5":
@@ -72,7 +72,7 @@ class Encoding:
         if self.format == "zarr":
             return encoded.store
         file = self.compute.cache / f"{name}.h5"
-        origin = " ".join([encoded.store.name, *(network.key for network in encoder.encoder.networks)])
+        origin = " ".join([encoded.store.name, *encoder.encoder.keys])
         if file.exists() and not self.overwrite and stored_origin(file) != origin:
             raise PathtoolError(f"{file}: holds other features. Give another --out, or --overwrite to replace it.")
         write_trident(file, encoded, encoder.encoder.name, origin)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
@@ -59,6 +59,12 @@ class Compute:
     precision: str = "auto"
     cache: Path = field(default_factory=default_cache)
     progress: Progress = silent
+    scheduler: str | None = None
+    """Dask's: a number of local processes, an address, or a scheduler's .json file."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker's copy shows no progress, and spreads nothing further."""
+        return Compute, (self.device, self.precision, self.cache.absolute())
 
     def load(self, recipe: Recipe | SlideRecipe) -> "Encoder":
         from pathfeat import load_encoder  # Importing torch takes seconds.

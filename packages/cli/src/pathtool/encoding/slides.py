@@ -1,6 +1,7 @@
 """A slide's features, encoded on demand and kept in the cache."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
 from pathfeat.segmenter import TissueSegmenter
-from pathio import Slide, SlideTiles, Tiling, find_tissue, fingerprint, slide_name
+from pathio import PathioError, Slide, SlideTiles, Tiling, find_tissue, fingerprint, open_slide, slide_name
 from pathio.grid import PATCH_PX
+from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe, reading_threads
 from pathtool.errors import PathtoolError
 from pathtool.files import file_sha256
@@ -27,7 +29,10 @@ class Unusable(PathtoolError):
 
     def __init__(self, path: Path, code: str, reason: str) -> None:
         super().__init__(f"{path}: {reason}")
-        self.code, self.reason = code, reason
+        self.path, self.code, self.reason = path, code, reason
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Unusable, (self.path, self.code, self.reason)
 
 
 def check_resolution(slide: Slide, tiling: Tiling) -> None:
@@ -89,6 +94,16 @@ class SlideEncoder:
             raise Unusable(slide.path, "out_of_focus", "all the tissue is out of focus. Scan it again.")
         features = np.concatenate([read_features(store, self.encoder, row)[:, 0] for row in rows])
         return EncodedSlide(tiles, positions, features, store.path)
+
+    def encode_on_cluster(self, slides: Mapping[Path, float | None]) -> None:
+        """Fill the cache from Dask's workers, given each slide's `mpp`. A slide that is unusable stays missing."""
+
+        def one(_: str, job: tuple[Path, float | None]) -> None:
+            with suppress(Unusable, PathioError), open_slide(*job) as slide:
+                self.encode(self.tiles(slide))
+
+        jobs = {str(path): (path.absolute(), mpp) for path, mpp in slides.items()}
+        run_each(jobs, one, self.compute.progress, self.compute.scheduler)
 
     def encode_at(self, tiles: SlideTiles, centres_um: NDArray[np.float64]) -> NDArray[np.float32]:
         """The features of tiles that lie off the grid."""

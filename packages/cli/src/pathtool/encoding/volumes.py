@@ -1,15 +1,17 @@
 """A biopsy's features, encoded on demand and kept in the cache."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
-from pathio import Biopsy, fingerprint, volume_name
+from pathio import Biopsy, ReadOptions, fingerprint, open_volume, volume_name
 from pathio.biopsy.patches import cut_biopsy
+from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe, reading_threads
 from pathtool.errors import PathtoolError
 from pathtool.progress import Advance
@@ -68,3 +70,23 @@ class BiopsyFeatures:
         for index, patches in cut_biopsy(self.biopsy, indices, self.recipe.patching, reading_threads(self.encoder)):
             cells = patches.positions[:, 0] * self.grid[1] + patches.positions[:, 1]
             yield PatchGroup(index, cells, patches.pixels, patches.tissue)
+
+
+def encode_on_cluster(wanted: Mapping[BiopsyFeatures, Sequence[int]], compute: Compute) -> None:
+    """Fill the cache from Dask's workers. The stacks share a recipe and an encoder. What fails stays missing."""
+    jobs = {
+        str(stack.biopsy.volume.path): (stack.biopsy.volume.path.absolute(), stack.biopsy.options, missing)
+        for stack, indices in wanted.items()
+        if (missing := stack.missing(indices))
+    }
+    if jobs:
+        first = next(iter(wanted))
+        run_each(jobs, partial(_encode, first.recipe, first.encoder, compute), compute.progress, compute.scheduler)
+
+
+def _encode(
+    recipe: Recipe, encoder: Encoder, compute: Compute, _: str, job: tuple[Path, ReadOptions, list[int]]
+) -> None:
+    path, reading, indices = job
+    with open_volume(path) as volume:
+        BiopsyFeatures(Biopsy(volume, reading), recipe, encoder, compute.cache).encode_missing(indices, compute)

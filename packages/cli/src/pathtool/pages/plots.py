@@ -1,6 +1,7 @@
 """Plots, as images that a page holds inline."""
 
 import io
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -27,12 +28,14 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "pathtool",
     "text.parse_math": False,  # Users' labels may hold dollar signs.
 }
+_DRAWING = threading.RLock()
+"""Matplotlib's settings are the whole process's, and a Dask worker may have several threads."""
 
 
 @contextmanager
 def figure(width: float = 4.2, height: float = 3.9) -> Iterator[tuple[Axes, Callable[[], str]]]:
     """Axes to draw on, and the function that turns the drawing into an image address."""
-    with matplotlib.rc_context(_STYLE):
+    with _DRAWING, matplotlib.rc_context(_STYLE):
         drawing = Figure((width, height))
 
         def as_uri() -> str:

@@ -14,7 +14,7 @@ from mil3d.windows import MISSING
 from pathfeat import Encoder
 from pathio import Biopsy
 from pathtool.encoding.recipe import Compute, Recipe
-from pathtool.encoding.volumes import BiopsyFeatures
+from pathtool.encoding.volumes import BiopsyFeatures, encode_on_cluster
 from pathtool.errors import PathtoolError
 from pathtool.triage.carp3d import FeatureFiles
 from pathtool.triage.labels import Cohort, Source
@@ -100,11 +100,10 @@ class CohortBags:
         return cut(self._loaded[source, index]) if (source, index) in self._loaded else partial(cut, None)
 
     def _encode(self, needed: dict[Source, set[int]], compute: Compute) -> None:
-        work = [
-            (stack, stack.missing(sorted(needed[source])))
-            for source, stack in self.stacks.items()
-            if isinstance(stack, BiopsyFeatures)
-        ]
+        stacks = [stack for stack in self.stacks.values() if isinstance(stack, BiopsyFeatures)]
+        if compute.scheduler:
+            encode_on_cluster({stack: sorted(needed[stack.biopsy]) for stack in stacks}, compute)
+        work = [(stack, stack.missing(sorted(needed[stack.biopsy]))) for stack in stacks]
         for stack, missing in work:
             if missing:
                 stack.biopsy.check_channel_roles()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mil3d import MILClassifier
 from pathfeat import Encoder, choose_device
@@ -43,6 +44,11 @@ class TriageModel:
         self.folder, self.compute, self._weights = Path(folder), compute or Compute(), weights or {}
         self.card, self.sha256 = read_card(self.folder, TriageCard)
         self.classifier = MILClassifier.load(self.folder / CLASSIFIER_FILE, choose_device(self.compute.device))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker loads the model for itself, on its own device."""
+        weights = {name: file.absolute() for name, file in self._weights.items()}
+        return TriageModel, (self.folder.absolute(), self.compute, weights)
 
     def understand(self, labels: Labels) -> Labels:
         """A table's labels and features, read as training's were."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mil3d import Augmented, MILClassifier
 from pathtool.encoding.volumes import BiopsyFeatures
 from pathtool.pages.images import Picture, crop_uri
 
@@ -19,11 +18,10 @@ class AttendedSection:
 
 
 def attended_section(
-    rgb: NDArray[np.uint8], stack: BiopsyFeatures, index: int, classifier: MILClassifier, top: int = 4
+    rgb: NDArray[np.uint8], stack: BiopsyFeatures, index: int, attention: NDArray[Any], top: int = 4
 ) -> AttendedSection:
     """`rgb` is slice `index` of `stack` in false colour, at any pixel size."""
     pixel_um, patch_um = stack.biopsy.size_um[1] / rgb.shape[1], stack.recipe.patching.patch_um
-    attention = classifier.explain([Augmented(stack.features(index))])[0].attention[0]
     corners_um = stack.layout(index)[0] * patch_um
     shade = (attention - attention.min()) / (np.ptp(attention) or 1)
     best = np.argsort(-attention, kind="stable")[:top]

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pathio import Section
+from pathio.parallel import in_order, thread_pool, usable_cores
 from pathtool.batch.patch_maps import write_patch_maps
 from pathtool.encoding.volumes import BiopsyFeatures
 from pathtool.pages import plots
@@ -14,6 +16,8 @@ from pathtool.triage.findings import Findings
 from pathtool.triage.model import TriageModel
 from pathtool.triage.pictures import attended_section
 from pathtool.triage.sections import write_section
+
+_DRAWN_AT_ONCE = 3
 
 
 def write_report(
@@ -27,10 +31,15 @@ def write_report(
     views = {}
     if isinstance(stack, BiopsyFeatures):
         _write_attention(folder, findings, stack)
-        for section in stack.biopsy.sections(findings.chosen):
+
+        def draw(section: Section) -> tuple[int, dict[str, Any]]:
             file, rgb = write_section(folder / "sections", section)
-            attended = attended_section(rgb, stack, section.index, model.classifier)
-            views[section.index] = {"file": f"sections/{file.name}", "attended": attended}
+            attended = attended_section(rgb, stack, section.index, findings.profile.attention[section.index])
+            return section.index, {"file": f"sections/{file.name}", "attended": attended}
+
+        threads = min(usable_cores(), _DRAWN_AT_ONCE)
+        with thread_pool(threads) as pool:
+            views = dict(in_order(pool, draw, stack.biopsy.sections(findings.chosen), ahead=threads - 1))
     write_page(
         folder / "report.html",
         "triage.html",

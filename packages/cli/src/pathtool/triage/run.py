@@ -36,7 +36,7 @@ class Triage:
 
     def run(self, inputs: Iterable[Path], out: Path) -> Outcomes[Result]:
         """Triage volumes, folders of them or CARP3D features. Each result is that input's `result.json`."""
-        paths, out = list(map(Path, inputs)), Path(out)
+        paths, out = list(map(Path, inputs)), Path(out).absolute()
         if not paths:
             raise UsageError("There are no inputs. Name a volume, or a folder of them.")
         step_um = self.reading.voxel_um[0] if self.reading.voxel_um else self.model.card.feature_step_um
@@ -51,7 +51,8 @@ class Triage:
                 return self._features(specimens[path], out / name)
             return self._volume(path, out / name)
 
-        outcomes = run_each(name_inputs([*volumes, *specimens], volume_name), one, self.model.compute.progress)
+        compute = self.model.compute
+        outcomes = run_each(name_inputs([*volumes, *specimens], volume_name), one, compute.progress, compute.scheduler)
         _write_summary(out, outcomes.failed)
         return outcomes
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from mil3d import MILClassifier
+from mil3d import Augmented, MILClassifier
 from mil3d.calibration import Reliability, reliability
 from mil3d.folds import patient_folds
 from mil3d.metrics import Bootstrap, auc, f2, reader_kappa
@@ -54,9 +54,7 @@ def cross_validate(
     with open_cohort(labels) as cohort:
         model = clone(design.classifier).set_params(high_risk=cohort.high_risk, device=choose_device(compute.device))
         design, encoder = replace(design, classifier=model), encoder_for(cohort, recipe, compute)
-        encoding = (
-            {"networks": [network.key for network in encoder.networks], **asdict(recipe.patching)} if encoder else {}
-        )
+        encoding = {"networks": encoder.keys, **asdict(recipe.patching)} if encoder else {}
         data = {
             **_describe(cohort, _fingerprints(cohort)),
             "features": encoding | {"augmentations": recipe.augmentations},
@@ -181,7 +179,8 @@ def _examples(features: CohortBags, model: MILClassifier, among: NDArray[np.intp
         sample = features.cohort.samples[number]
         if isinstance(stack := features.stacks[sample.source], BiopsyFeatures):
             (section,) = stack.biopsy.sections([sample.index])
-            attended = attended_section(section.false_colour(), stack, sample.index, model)
+            attention = model.explain([Augmented(stack.features(sample.index))])[0].attention[0]
+            attended = attended_section(section.false_colour(), stack, sample.index, attention)
             examples.append(
                 {"place": _place(sample), "label": sample.label, "risk": risk[number], "attended": attended}
             )
