@@ -1,26 +1,30 @@
 """`pathtool triage sections`: sections for a pathologist to label."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mil3d.sections import evenly_spaced
-from pathio import Biopsy, ReadOptions, Section, find_volumes, open_volume, volume_name, write_pyramid
+from pathio import Biopsy, ReadOptions, Section, find_volumes, fingerprint, open_volume, volume_name, write_pyramid
 from pathtool.batch.naming import name_inputs
+from pathtool.batch.results import RESULT_FILE, provenance, read_result
 from pathtool.batch.running import Outcomes, run_each
 from pathtool.encoding.reading import reading_cells
 from pathtool.errors import PathtoolError, UsageError
-from pathtool.files import whole_file
+from pathtool.files import whole_file, write_json
 from pathtool.progress import Progress, silent
+from pathtool.tables.paths import path_cell
 from pathtool.tables.write import write_csv
+
+
+def section_file(folder: Path, index: int) -> Path:
+    return folder / f"slice-{index:04}.tiff"
 
 
 def write_section(folder: Path, section: Section) -> tuple[Path, NDArray[np.uint8]]:
     """Write a section at full resolution in H&E colours. Returns the file and its pixels."""
-    path, rgb = folder / f"slice-{section.index:04}.tiff", section.false_colour()
+    path, rgb = section_file(folder, section.index), section.false_colour()
     with whole_file(path) as draft:
         write_pyramid(draft, rgb, min(section.pixel_um))
     return path, rgb
@@ -34,15 +38,20 @@ def export_sections(
     progress: Progress = silent,
 ) -> Outcomes[dict[int, Path]]:
     """Write that many evenly spaced sections of each volume, or those listed, and a `labels.csv` to fill in."""
+    from mil3d import evenly_spaced  # It brings torch, which the review of these sections does without.
+
     reading, out = reading or ReadOptions(), Path(out)
     table = out / "labels.csv"
     if table.exists():
         raise UsageError(f"{table}: already exists, and may hold someone's labels. Give another --out.")
 
     def one(name: str, path: Path) -> dict[int, Path]:
+        if (out / name / RESULT_FILE).exists() and read_result(out / name).get("job") != "sections":
+            raise PathtoolError(f"{out / name}: holds a model's result. Give another --out.")
         with open_volume(path) as volume:
             biopsy = Biopsy(volume, reading)
             biopsy.check_channel_roles()
+            origin = provenance("sections", path, fingerprint(volume.sources), "", biopsy.settings())
             indices = evenly_spaced(biopsy.depths_um, slices) if isinstance(slices, int) else slices
             written = {}
             with progress(f"Sections of {name}", len(indices)) as advance:
@@ -52,6 +61,7 @@ def export_sections(
                     advance(1)
         if not written:
             raise PathtoolError(f"{path}: has no tissue in slices {indices}. Choose others with --count or --slice.")
+        write_json(out / name / RESULT_FILE, origin | {"sections": list(written)})
         return written
 
     volumes = name_inputs((found for path in inputs for found in find_volumes(path)), volume_name)
@@ -59,15 +69,10 @@ def export_sections(
     # The patient is left blank: a guess from the file name would put one patient's biopsies in different folds.
     options = reading_cells(reading)
     rows = [
-        ("", _relative(volumes[name], out), index, "", "", _relative(file, out), *options.values())
+        ("", path_cell(volumes[name], out), index, "", "", path_cell(file, out), *options.values())
         for name, written in outcomes.done.items()
         for index, file in written.items()
     ]
     if rows:
         write_csv(table, ("patient", "volume", "slice", "label", "reader", "section", *options), rows)
     return outcomes
-
-
-def _relative(path: Path, folder: Path) -> str:
-    path, folder = path.resolve(), folder.resolve()
-    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()

@@ -17,7 +17,12 @@ _LEVELLING_UM = 600
 
 def false_colour(nuclear: NDArray[Any], cytoplasm: NDArray[Any], survey: Survey) -> NDArray[np.uint8]:
     """(rows, columns, 3) RGB, with white glass. The channels may have any pixel size."""
-    gain = cv2.resize(_levelling_gain(survey), nuclear.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    gain = cv2.resize(levelling_gain(survey), nuclear.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    return stain(nuclear, cytoplasm, survey, gain)
+
+
+def stain(nuclear: NDArray[Any], cytoplasm: NDArray[Any], survey: Survey, gain: NDArray[Any]) -> NDArray[np.uint8]:
+    """Any part of a slice in colour, given the levelling gain at each of its pixels."""
     haematoxylin = _density(nuclear, survey.nuclear, _NUCLEAR_STRENGTH, gain)
     eosin = _density(cytoplasm, survey.cytoplasm, _CYTOPLASM_STRENGTH, gain)
     colours = [
@@ -37,7 +42,7 @@ def _density(image: NDArray[Any], levels: Levels, strength: float, gain: NDArray
     return density
 
 
-def _levelling_gain(survey: Survey) -> NDArray[Any]:
+def levelling_gain(survey: Survey) -> NDArray[Any]:
     """For each cell, the slice's mean tissue brightness over that of the cell's surroundings."""
     if not survey.has_tissue:
         return np.ones(survey.mask.shape, np.float32)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pathio.biopsy.false_colour import false_colour
+from pathio.biopsy.false_colour import false_colour, levelling_gain, stain
 from pathio.biopsy.survey import Survey, survey
 
 
@@ -33,12 +33,49 @@ class Section:
         nuclear, cytoplasm = self.resampled(pixel_um or min(self.pixel_um))
         return false_colour(nuclear, cytoplasm, self.survey)
 
+    def false_colour_region(self, rows: slice, columns: slice, halvings: int = 0) -> NDArray[np.uint8]:
+        """That part of `false_colour()`, to within a grey level, without the cost of colouring the rest.
+
+        Each of `halvings` halves its size, rounding up.
+        """
+        nuclear, cytoplasm = (channel[rows, columns] for channel in self._square)
+        # Colour is not linear in the stains, so the last halving averages colours, as the eye would.
+        early = max(0, halvings - 1)
+        for _ in range(early):
+            nuclear, cytoplasm = _halved(nuclear), _halved(cytoplasm)
+        (height, width), step = self._square[0].shape, 2**early
+        top, left = rows.indices(height)[0], columns.indices(width)[0]
+        down, across = self._gain.shape[0] / height, self._gain.shape[1] / width
+        to_cells = np.array(
+            [[across * step, 0, across * (left + step / 2) - 0.5], [0, down * step, down * (top + step / 2) - 0.5]]
+        )
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        gain = cv2.warpAffine(self._gain, to_cells, nuclear.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        rgb = stain(nuclear, cytoplasm, self.survey, gain)
+        return _halved(rgb) if halvings else rgb
+
+    @cached_property
+    def _square(self) -> list[NDArray[Any]]:
+        return self.resampled(min(self.pixel_um))
+
+    @cached_property
+    def _gain(self) -> NDArray[Any]:
+        return levelling_gain(self.survey)
+
     @cached_property
     def _usable(self) -> NDArray[Any]:
         if self.pixels.dtype in (np.uint8, np.uint16):
-            return np.ascontiguousarray(self.pixels)
+            # OpenCV reads a plane of a slab in place, if each of its rows is in one piece.
+            return self.pixels if self.pixels.strides[2] == self.pixels.itemsize else np.ascontiguousarray(self.pixels)
         # Fusion leaves NaN where no tile was imaged, which is padding like any other.
         return np.nan_to_num(self.pixels.astype(np.float32, order="C"), copy=False, posinf=0, neginf=0)
+
+
+def _halved(image: NDArray[Any]) -> NDArray[Any]:
+    odd_rows, odd_columns = (size % 2 for size in image.shape[:2])
+    if odd_rows or odd_columns:
+        image = cv2.copyMakeBorder(image, 0, odd_rows, 0, odd_columns, cv2.BORDER_REPLICATE)
+    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
 
 
 def _resample(image: NDArray[Any], from_um: tuple[float, float], to_um: float) -> NDArray[Any]:

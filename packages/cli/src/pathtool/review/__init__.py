@@ -1,0 +1,1 @@
+"""Review in the browser: look at results, record grades, and export them for training."""

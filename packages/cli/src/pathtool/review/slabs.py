@@ -1,0 +1,90 @@
+"""Slices kept in memory a slab at a time, and made ready before the reader reaches them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Condition, Lock
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from pathio import Biopsy, Section
+from pathtool.review.cases import Case
+from pathtool.review.sources import check_unchanged, source_biopsy
+
+SLAB_BYTES = 2 << 30
+"""Deeper chunks are decoded more than once."""
+KEPT_BYTES = 4 << 30
+_AHEAD = 4
+
+
+def slab_around(biopsy: Biopsy, index: int) -> range:
+    """The slices that are decoded together with this one."""
+    chunk = biopsy.volume.chunks[biopsy.depth_axis]
+    deepest = max(1, SLAB_BYTES // _slice_bytes(biopsy))
+    start = index - index % chunk % deepest
+    return range(start, min(start + deepest, index - index % chunk + chunk, biopsy.n_slices))
+
+
+def _slice_bytes(biopsy: Biopsy) -> int:
+    """As stored, and again for each copy that a `Section` keeps: one it can read, and one with square pixels."""
+    volume, (down, across) = biopsy.volume, biopsy.pixel_um
+    values, size = 2 * int(np.prod(volume.shape)) // biopsy.n_slices, volume.dtype.itemsize
+    copy = 0 if volume.dtype in (np.uint8, np.uint16) and biopsy.depth_axis != 2 else 4
+    square = 0 if down == across else (copy or size) * max(down, across) / min(down, across)
+    return int(values * (size + copy + square))
+
+
+class _Slab:
+    def __init__(self, case: Case, span: range) -> None:
+        with source_biopsy(case) as biopsy:
+            region = [slice(None)] * 3
+            region[biopsy.depth_axis] = slice(span.start, span.stop)
+            voxels = biopsy.volume.read(biopsy.channels, (region[0], region[1], region[2]))
+            check_unchanged(case, biopsy.volume.sources)
+        planes = np.moveaxis(voxels, biopsy.depth_axis + 1, 0)
+        self.nbytes = min(KEPT_BYTES, len(span) * _slice_bytes(biopsy))
+        self._sections = {i: (Section(i, p, biopsy.pixel_um), Lock()) for i, p in zip(span, planes, strict=True)}
+
+    def section(self, index: int) -> Section:
+        section, lock = self._sections[index]
+        with lock:  # A view's tiles are asked for together, and only the first should pay for the survey.
+            section.false_colour_region(slice(1), slice(1))
+        return section
+
+
+class Slabs:
+    def __init__(self) -> None:
+        self._kept: LRUCache[tuple[str, range], _Slab] = LRUCache(KEPT_BYTES, lambda slab: slab.nbytes)
+        self._slab = cached(self._kept, lambda case, span: (case.id, span), condition=Condition())(self._read)
+        self._reading, self._ahead = Lock(), ThreadPoolExecutor(1, "ahead")
+        self._place = ("", 0)
+
+    def holds(self, case: Case, biopsy: Biopsy, index: int) -> bool:
+        return (case.id, slab_around(biopsy, index)) in self._kept
+
+    def section(self, case: Case, biopsy: Biopsy, index: int) -> Section:
+        return self._slab(case, slab_around(biopsy, index)).section(index)
+
+    def look_ahead(self, case: Case, biopsy: Biopsy, index: int) -> None:
+        """The reader is at this slice: prepare those that they are moving towards."""
+        before, self._place = self._place, (case.id, index)
+        if before != self._place:
+            step = -1 if before[0] == case.id and before[1] > index else 1
+            # On opening a case, the slab next door is not yet worth its reading.
+            near = range(biopsy.n_slices) if before[0] == case.id else slab_around(biopsy, index)
+            for other in (*range(index + step, index + step * (_AHEAD + 1), step), index - step):
+                if other in near:
+                    self._ahead.submit(self._prepare, case, biopsy, other, self._place)
+
+    def close(self) -> None:
+        self._ahead.shutdown(cancel_futures=True)
+
+    def _prepare(self, case: Case, biopsy: Biopsy, index: int, place: tuple[str, int]) -> None:
+        # A failure is met again, and told, if the reader goes there.
+        with suppress(Exception):
+            if place == self._place:
+                self.section(case, biopsy, index)
+
+    def _read(self, case: Case, span: range) -> _Slab:
+        with self._reading:  # One at a time bounds the memory, however many tabs are open.
+            return _Slab(case, span)

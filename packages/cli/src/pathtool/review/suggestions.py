@@ -1,0 +1,59 @@
+"""What to label next: where the ensemble's members disagree most."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from pathtool.errors import PathtoolError
+from pathtool.review.cases import Case
+from pathtool.review.scores import read_patches, read_profile
+
+APART_UM = 60.0
+"""A slice nearer than this to a labelled one shows much the same glands."""
+MOST_A_VOLUME = 3
+TOP_TILES = 3
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    case: Case
+    slice: int | None
+    disagreement: float
+    """The standard deviation between members: of a slice's risk, or at a slide's most disputed tiles."""
+
+
+def suggest(labelled: Mapping[Case, Sequence[int | None]], count: int) -> list[Suggestion]:
+    """`labelled` holds each case's labelled slices, or None for a labelled slide.
+
+    Every case's best comes before any case's second, since a new patient teaches more than a known one.
+    """
+    turns = []
+    for case, done in labelled.items():
+        # A damaged result has nothing to suggest, and its own page says why.
+        with suppress(PathtoolError, OSError):
+            turns += list(enumerate(_of_slide(case, done) if case.is_slide else _of_volume(case, done)))
+    turns.sort(key=lambda turn: (turn[0], -turn[1].disagreement))
+    return [suggestion for _, suggestion in turns[:count]]
+
+
+def _of_slide(case: Case, done: Sequence[int | None]) -> Iterator[Suggestion]:
+    uncertainty = np.sort(read_patches(case).get("uncertainty", np.empty(0)))[-TOP_TILES:]
+    if not done and uncertainty.any():
+        yield Suggestion(case, None, float(uncertainty.mean()))
+
+
+def _of_volume(case: Case, done: Sequence[int | None]) -> Iterator[Suggestion]:
+    if case.job != "triage" or "voxel_um" not in case.settings:
+        return
+    profile = {name: np.array(values, float) for name, values in read_profile(case).items()}
+    depths, patches = profile["depth_um"], np.nan_to_num(profile["patches"])
+    # Members disagree wildly over a sliver of tissue, and its label would teach little.
+    spread = np.where(patches >= patches.max() / 3, np.nan_to_num(profile["spread"]), 0)
+    for depth in depths[np.isin(profile["slice"], np.array(done, float))]:
+        spread[np.abs(depths - depth) < APART_UM] = 0
+    for _ in range(MOST_A_VOLUME):
+        if spread[best := int(spread.argmax())] > 0:
+            yield Suggestion(case, int(profile["slice"][best]), float(spread[best]))
+            spread[np.abs(depths - depths[best]) < APART_UM] = 0
