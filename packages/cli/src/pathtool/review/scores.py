@@ -8,6 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from pathtool.batch.patch_maps import PATCHES_FILE
 from pathtool.errors import PathtoolError
 from pathtool.review.cases import Case
 from pathtool.tables.read import read_table
@@ -27,7 +28,7 @@ def read_profile(case: Case) -> Profile:
 
 def read_patches(case: Case, index: int | None = None) -> dict[str, NDArray[Any]]:
     """The patches of one slice, or the tiles of a slide. Empty if the result has none."""
-    path = case.folder / "patches.npz"
+    path = case.folder / PATCHES_FILE
     if not path.is_file():
         return {}
     try:
