@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from pathio import PathioError, open_slide, open_volume, write_ome_zarr
 from pathio.slide import own_tiles
 from pathio.slide.colour import on_white
+from pathio.volume import native
 from pathio.volume.hdf5 import read_datasets
 
 RGB = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 255, (600, 700, 3), np.uint8), (0, 0), 1)
@@ -68,8 +69,8 @@ def test_own_tiles_of_scanners_files(real_data, monkeypatch, name, levels):
 
 
 def test_a_decoder_that_disagrees_with_openslide_is_not_used(tmp_path, monkeypatch):
-    real = own_tiles._decode_jpeg
-    monkeypatch.setattr(own_tiles, "_decode_jpeg", lambda *a: real(*a)[..., ::-1])
+    real = own_tiles.decode_jpeg_tile
+    monkeypatch.setattr(own_tiles, "decode_jpeg_tile", lambda *a: real(*a)[..., ::-1])
     assert compare_with_openslide(write_tiled(tmp_path / "s.tiff", compression="jpeg"), monkeypatch) > 40
 
 
@@ -111,7 +112,8 @@ def test_a_corrupt_gzip_chunk_is_an_error(tmp_path):
         volume.read([0])
 
 
-def test_zarr_from_many_threads_is_zarrs_voxels(tmp_path):
+def test_zarr_from_many_threads_is_zarrs_voxels(tmp_path, monkeypatch):
+    monkeypatch.setattr(native, "SMALLEST_BYTES", 0)
     write_ome_zarr(tmp_path / "v.zarr", lambda z: VOXELS[:, z], 12, (1, 1, 1), ["a", "b"])
     regions = [np.s_[z : z + 5, 3:99, z:] for z in range(12)]
     with open_volume(tmp_path / "v.zarr") as volume, ThreadPoolExecutor(8) as pool:

@@ -4,9 +4,11 @@ from .biopsy.patches import Patches, Patching, cut_patches
 from .biopsy.section import Section
 from .biopsy.stack import Biopsy, ReadOptions
 from .errors import PathioError
+from .export.convert import convert_volume
 from .export.ome_zarr import write_ome_zarr
 from .export.pyramid import write_pyramid
 from .identity import fingerprint
+from .locations import location
 from .slide.opening import find_slides, is_slide, open_slide, slide_name
 from .slide.record import Slide
 from .slide.tiles import SlideTiles, Tiling
@@ -27,12 +29,14 @@ __all__ = [
     "Tiling",
     "Tissue",
     "Volume",
+    "convert_volume",
     "cut_patches",
     "find_slides",
     "find_tissue",
     "find_volumes",
     "fingerprint",
     "is_slide",
+    "location",
     "open_slide",
     "open_volume",
     "read_annotations",

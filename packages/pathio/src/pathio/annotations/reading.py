@@ -1,11 +1,9 @@
 """From a file of outlines to the reader of its format."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 import shapely
-from defusedxml import ElementTree
 from shapely import affinity
 
 from pathio.annotations.aida import read_aida
@@ -14,10 +12,10 @@ from pathio.annotations.imagescope import read_imagescope
 from pathio.annotations.ndpa import read_ndpa
 from pathio.annotations.qupath import read_qupath
 from pathio.annotations.shapes import Annotation
+from pathio.documents import MAX_BYTES, read_json, read_xml
 from pathio.errors import PathioError, decoding
 from pathio.slide.record import Slide
 
-MAX_BYTES = 64 << 20
 MAX_VERTICES = 2_000_000
 
 
@@ -45,10 +43,10 @@ def read_annotations(path: str | Path, slide: Slide | None = None) -> list[Annot
 def _parse(path: Path, slide: Slide | None) -> tuple[Iterable[Annotation], bool]:
     """The outlines, and whether their origin is already the scanned area's corner."""
     if path.suffix.lower() in (".json", ".geojson"):
-        content = json.loads(path.read_bytes())
+        content = read_json(path)
         is_aida = isinstance(content, dict) and "layers" in content.get("annotation", content)
         return (read_aida(content), False) if is_aida else (read_qupath(content), True)
-    root = ElementTree.parse(path).getroot()
+    root = read_xml(path)
     if root.tag == "annotations":
         return read_ndpa(root, slide), True
     if root.tag not in ("ASAP_Annotations", "Annotations"):

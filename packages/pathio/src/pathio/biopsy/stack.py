@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pathio.biopsy.colour_section import ColourSection
 from pathio.biopsy.section import Section
 from pathio.biopsy.slabs import read_planes
 from pathio.errors import PathioError
-from pathio.volume.record import Volume, Voxel
+from pathio.volume.record import MAX_PLANE_PIXELS, Volume, Voxel
 from pathio.volume.stains import CYTOPLASM, NUCLEAR
 
 PIXEL_RANGE_UM = (0.05, 4.0)
 """Coarser than this, nuclei are not resolved."""
 STEP_RANGE_UM = (0.05, 500.0)
-MAX_PLANE_PIXELS = 500_000_000
 _ON_END_RATIO = 5
 _SWAPPED_RATIO = 1.5
 
@@ -37,7 +37,9 @@ class Biopsy:
     def __init__(self, volume: Volume, options: ReadOptions | None = None) -> None:
         self.volume = volume
         self.options = options = options or ReadOptions()
-        self.channels = _choose_channels(volume, options)
+        self.in_colour = volume.rgb and options.nuclear is None and options.cytoplasm is None
+        """Whether its sections are already painted in H&E colours."""
+        self.channels = (0, 1, 2) if self.in_colour else choose_channels(volume, options)
         voxel_um = options.voxel_um or volume.voxel_um
         if voxel_um is None:
             raise PathioError(f"{volume.path}: stores no voxel size. Give it with --voxel-um Z,Y,X.")
@@ -55,10 +57,10 @@ class Biopsy:
 
     def settings(self) -> dict[str, Any]:
         """Every choice made in reading, as plain data."""
+        roles = {"nuclear": self.channels[0], "cytoplasm": self.channels[1]}
         return {
             "voxel_um": [float(size) for size in self.voxel_um],
-            "nuclear": self.channels[0],
-            "cytoplasm": self.channels[1],
+            **({"pixels": "false-coloured RGB"} if self.in_colour else roles),
             "depth_axis": self.depth_axis,
         }
 
@@ -68,11 +70,13 @@ class Biopsy:
         if outside := [index for index in indices if not 0 <= index < self.n_slices]:
             raise PathioError(f"{self.volume.path}: has slices 0 to {self.n_slices - 1}, not {outside[0]}.")
         for index, plane in read_planes(self.volume, self.channels, self.depth_axis, indices):
-            yield Section(index, plane, self.pixel_um)
+            yield (ColourSection if self.in_colour else Section)(index, plane, self.pixel_um)
 
     def check_channel_roles(self) -> None:
         """Unless the user chose the channels, refuse pixels that say the two are the other way round."""
-        if self.options.nuclear is not None or self.options.cytoplasm is not None:
+        if self.volume.rgb:
+            self._check_colours()
+        if self.in_colour or self.options.nuclear is not None or self.options.cytoplasm is not None:
             return
         for index in dict.fromkeys(self.n_slices * quarter // 4 for quarter in (2, 1, 3)):
             (section,) = self.sections([index])
@@ -87,6 +91,21 @@ class Biopsy:
                         f"Say which is which, probably --nuclear {second} --cytoplasm {first}."
                     )
                 return
+
+    def _check_colours(self) -> None:
+        """An RGB file may hold H&E colours on white, or two channels of fluorescence on black."""
+        ((index, plane),) = read_planes(self.volume, (0, 1, 2), self.depth_axis, [self.n_slices // 2])
+        light, dark = ColourSection(index, plane, self.pixel_um).glass_shares
+        if self.in_colour and light <= max(dark, 0.01):
+            raise PathioError(
+                f"{self.volume.path}: is RGB but dark, like fluorescence and unlike H&E colours. "
+                "Say which colour is which, such as --nuclear red --cytoplasm green."
+            )
+        if not self.in_colour and light > max(dark, 0.2):
+            raise PathioError(
+                f"{self.volume.path}: is in H&E colours, so its red, green and blue are not stains. "
+                "Leave out --nuclear and --cytoplasm for it."
+            )
 
     def _check_sizes(self, plane_pixels: int) -> None:
         (finest, coarsest), (thinnest, thickest) = PIXEL_RANGE_UM, STEP_RANGE_UM
@@ -103,7 +122,7 @@ class Biopsy:
             )
 
 
-def _choose_channels(volume: Volume, options: ReadOptions) -> tuple[int, int]:
+def choose_channels(volume: Volume, options: ReadOptions) -> tuple[int, int]:
     names = volume.channels
     if len(names) < 2:
         raise PathioError(

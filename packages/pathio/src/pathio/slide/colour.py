@@ -1,5 +1,6 @@
 """Stored pixels to the 8-bit sRGB that everything else takes."""
 
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -19,10 +20,13 @@ def on_white(image: Image.Image) -> RGB:
 
 def as_rgb(pixels: NDArray[Any]) -> RGB:
     """(y, x) grey or (y, x, 3 or 4), of 8 or 16 bits."""
-    return on_white(Image.fromarray((pixels >> 8).astype(np.uint8) if pixels.dtype == np.uint16 else pixels))
+    pixels = (pixels >> 8).astype(np.uint8) if pixels.itemsize == 2 else pixels
+    return pixels if pixels.shape[2:] == (3,) else on_white(Image.fromarray(pixels))
 
 
-def srgb_converter(profile: ImageCms.ImageCmsProfile | None) -> Callable[[RGB], RGB]:
+def srgb_converter(profile: ImageCms.ImageCmsProfile | bytes | None) -> Callable[[RGB], RGB]:
+    if isinstance(profile, bytes):
+        profile = ImageCms.ImageCmsProfile(io.BytesIO(profile)) if profile else None
     if profile is None or profile.profile.xcolor_space.strip() != "RGB":
         return lambda rgb: rgb
     transform = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), "RGB", "RGB")

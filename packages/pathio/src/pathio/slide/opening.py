@@ -4,9 +4,11 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from pathio.errors import PathioError, decoding
-from pathio.kinds import PICTURES, TIFFS, visible
+from pathio.kinds import PICTURES, TIFFS, by_specimen, is_n5, is_zarr, specimen_files, visible
+from pathio.locations import url_of
 from pathio.slide.record import Slide, check_size
 
 _SCANNERS = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".dcm", ".vms", ".vmu", ".svslide", ".czi", ".isyntax")
@@ -15,23 +17,35 @@ _SEGMENTS_CHECKED = 64
 
 def open_slide(path: str | Path, mpp: float | None = None) -> Slide:
     """`mpp` replaces the pixel size that the file stores."""
-    from pathio.slide.plain import open_picture, open_plain_tiff
-    from pathio.slide.scanner import is_scanner_file, open_scanner_file
-
     path = Path(path)
+    with decoding(path):
+        slide: Slide = resolve_name(f"pathio.slide.{_reader(path)}")(path)
+    return replace(slide, mpp=(mpp, mpp)) if mpp else slide
+
+
+def _reader(path: Path) -> str:
+    """Readers are named, not imported, so that a file loads only its own format's libraries."""
+    suffix = path.suffix.lower()
+    if url_of(path) or is_zarr(path):
+        return "ome_zarr:open_zarr_slide"
+    if sections := specimen_files(path):
+        raise PathioError(
+            f"{path}: its {len(sections)} images look like the sections of one volume, not like slides. "
+            "Triage them as a volume; if they are slides, name their files one by one."
+        )
     if not path.is_file():
         raise PathioError(f"{path}: is not a slide's file, or a folder that holds one. Check the path.")
-    suffix = path.suffix.lower()
-    with decoding(path):
-        # OpenSlide would take an OME-TIFF for a plain one, and miss its pyramid and its pixel size.
-        is_ome = suffix in (*TIFFS, ".svs", ".scn", ".bif") and _check_tiff(path)
-        if not is_ome and is_scanner_file(path):
-            slide = open_scanner_file(path)
-        elif suffix in (*TIFFS, *PICTURES):
-            slide = open_plain_tiff(path) if suffix in TIFFS else open_picture(path)
-        else:
+    if suffix in (".isyntax", *PICTURES):
+        return "plain:open_picture" if suffix in PICTURES else "isyntax:open_isyntax"
+    # OpenSlide would take an OME-TIFF for a plain one, and miss its pyramid and its pixel size.
+    if not (suffix in (*TIFFS, ".svs", ".scn", ".bif") and _check_tiff(path)):
+        from pathio.slide.scanner import is_scanner_file
+
+        if is_scanner_file(path):
+            return "scanner:open_scanner_file"
+        if suffix not in TIFFS:
             raise PathioError(f"{path}: is damaged, or in no format that OpenSlide reads. Export it as a tiled TIFF.")
-    return replace(slide, mpp=(mpp, mpp)) if mpp else slide
+    return "plain:open_plain_tiff"
 
 
 def is_slide(path: str | Path) -> bool:
@@ -39,17 +53,22 @@ def is_slide(path: str | Path) -> bool:
     path = Path(path)
     suffix = path.suffix.lower()
     with suppress(PathioError), decoding(path):
+        if url_of(path) or is_zarr(path):
+            from pathio.volume.zarr_image import ZarrImage
+
+            return ZarrImage(path).level(0).is_colour_plane
         if suffix in TIFFS:
-            import tifffile
+            from pathio.volume.tiff_stack import is_rgb, open_tiff, view_of
 
-            with tifffile.TiffFile(path) as tiff:
-                return bool(tiff.series[0].axes in ("YXS", "SYX") and tiff.pages.first.photometric in (2, 6))
+            with open_tiff(path) as (tiff, ome):
+                series = tiff.series[0]
+                if series.axes in ("YXS", "SYX"):
+                    return is_rgb(series.keyframe)
+                return bool(ome) and view_of(path, series).is_colour_plane
         if suffix in PICTURES:
-            import numpy as np
-            from PIL import Image
+            from pathio.volume.slice_files import has_colour
 
-            with Image.open(path) as image:
-                return bool(np.ptp(np.asarray(image.convert("RGB").resize((64, 64))), axis=2).any())
+            return has_colour([path])
     return suffix in _SCANNERS
 
 
@@ -65,12 +84,22 @@ def slide_name(path: str | Path) -> str:
 
 
 def _search(folder: Path) -> list[Path]:
+    """A volume's sections stand as `folder/<specimen>`, which `open_slide` refuses by name."""
+    if is_zarr(folder) or is_n5(folder):
+        return [folder] if is_slide(folder) else []
+    children, stacks = visible(folder), {}
+    for specimen, numbered in by_specimen(children).items():
+        from pathio.slide.serial import are_sections
+
+        if are_sections(list(numbered.values())):
+            stacks |= dict.fromkeys(numbered.values(), folder / specimen)
     slides: dict[object, Path] = {}
-    for child in visible(folder):
-        if child.is_dir() and child.suffix != ".zarr" and not Path(f"{child}.mrxs").exists():
+    for child in children:
+        if child.is_dir() and not Path(f"{child}.mrxs").exists():
             slides |= {found: found for found in _search(child)}
         elif child.suffix.lower() in (*_SCANNERS, *TIFFS, *PICTURES):
-            slides.setdefault(_dicom_series(child) or child, child)
+            found = stacks.get(child, child)
+            slides.setdefault(_dicom_series(child) or found, found)
     return list(slides.values())
 
 

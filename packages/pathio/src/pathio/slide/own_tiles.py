@@ -3,22 +3,20 @@
 import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import simplejpeg
 import tifffile
 
+from pathio.chunks import overlaps
 from pathio.slide.record import RGB
+from pathio.volume.tiff_array import decode_jpeg_tile
 
 Pair = tuple[int, int]
 _CACHE_BYTES = 64 << 20
 """Neighbouring reads share the tiles on their border."""
 _JPEG, _LOSSLESS = 7, (1, 5, 8, 32946)
-_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
-"""The JPEG marker for colours that are not YCbCr. TIFF says so in a tag, which a JPEG decoder cannot see."""
 
 
 class OwnTiles:
@@ -69,19 +67,17 @@ class OwnTiles:
     def _assemble(self, level: int, corner: Pair, size: Pair) -> RGB | None:
         (page,) = self._pages[level]
         (top, left), (tall, wide), across = corner, page.tile, page.chunked[1]
-        y0, y1 = max(top, 0), min(top + size[0], page.imagelength)
-        x0, x1 = max(left, 0), min(left + size[1], page.imagewidth)
+        rows = range(max(top, 0), min(top + size[0], page.imagelength))
+        columns = range(max(left, 0), min(left + size[1], page.imagewidth))
         rgb = np.empty((*size, 3), np.uint8)
-        if (y1 - y0, x1 - x0) != size:
+        if (len(rows), len(columns)) != size:
             rgb[...] = 255
-        if y1 <= y0 or x1 <= x0:
-            return rgb
-        for y, x in product(range(y0 // tall * tall, y1, tall), range(x0 // wide * wide, x1, wide)):
+        scanned = rgb[rows.start - top :, columns.start - left :]
+        for (y, x), inside, to in overlaps((rows, columns), page.tile):
             tile = self._tile(level, y // tall * across + x // wide)
             if tile is None:
                 return None
-            a, b, c, d = max(y, y0), min(y + tall, y1), max(x, x0), min(x + wide, x1)
-            rgb[a - top : b - top, c - left : d - left] = tile[a - y : b - y, c - x : d - x]
+            scanned[to] = tile[inside]
         return rgb
 
     def _decode(self, level: int, index: int) -> RGB | None:
@@ -92,14 +88,7 @@ class OwnTiles:
             self._tiff.filehandle.seek(page.dataoffsets[index])
             data = self._tiff.filehandle.read(page.databytecounts[index])
         try:
-            tile: RGB = _decode_jpeg(page, data) if page.compression == _JPEG else page.decode(data, index)[0][0]
+            tile: RGB = decode_jpeg_tile(page, data) if page.compression == _JPEG else page.decode(data, index)[0][0]
         except (ValueError, RuntimeError):
             return None
         return tile if tile.shape == (*page.tile, 3) else None
-
-
-def _decode_jpeg(page: Any, data: bytes) -> Any:
-    """Strict, because other decoders paint the rest of a damaged tile grey and say nothing."""
-    colours = _IS_RGB if page.photometric == tifffile.PHOTOMETRIC.RGB else b""
-    whole = b"".join((data[:2], colours, (page.jpegtables or b"")[2:-2], data[2:]))
-    return simplejpeg.decode_jpeg(whole, strict=True, buffer=np.empty((*page.tile, 3), np.uint8))

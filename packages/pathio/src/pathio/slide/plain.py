@@ -1,87 +1,79 @@
-"""Ordinary images as slides: untiled TIFF, OME-TIFF, PNG and JPEG."""
+"""Ordinary images as slides: OME-TIFF, untiled TIFF, PNG and JPEG."""
 
-import io
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
-from PIL import Image, ImageCms
+from numpy.typing import NDArray
 
 from pathio.errors import PathioError
-from pathio.slide.colour import as_rgb, on_white, srgb_converter
-from pathio.slide.record import RGB, Slide, believable
-from pathio.volume.tiff_stack import tiff_description
+from pathio.kinds import is_side_picture
+from pathio.pictures import check_fits, open_picture_file
+from pathio.slide.colour import on_white, srgb_converter
+from pathio.slide.levels import crop_view, is_picture, level_reader
+from pathio.slide.record import Slide, believable
+from pathio.volume.tiff_stack import open_tiff, tiff_description, tiff_sources, view_of
 
-MAX_PIXELS_IN_MEMORY = 170_000_000
-"""For images that can only be decoded whole."""
 _UM_AN_INCH = 25_400
 
 
 def open_plain_tiff(path: Path) -> Slide:
-    with ExitStack() as on_failure:
-        tiff = on_failure.enter_context(tifffile.TiffFile(path))
-        series, page = tiff.series[0], tiff.pages.first
-        colours = {"YX": 1, "YXS": series.shape[-1], "SYX": series.shape[0]}.get(series.axes)
-        if colours not in (1, 3, 4) or series.dtype not in (np.uint8, np.uint16) or page.photometric == 3:
+    with open_tiff(path) as (tiff, ome):
+        series, page = _only_scene(path, tiff.series), tiff.pages.first
+        white = np.iinfo(series.dtype).max if series.dtype.kind == "u" else 0
+        views = [view_of(path, level, white) for level in series.levels]
+        if not is_picture(views[0]) or page.photometric in (3, 5):
             raise PathioError(f"{path}: is {series.axes} {series.shape} {series.dtype}. Save it as one RGB image.")
-        if series.axes == "SYX" or not page.is_tiled:
-            # A strip is as wide as the image, so reading tile by tile would decode each one many times.
-            _check_fits(path, page.imagelength * page.imagewidth)
-            whole = series.asarray()
-            levels: list[Any] = [np.moveaxis(whole, 0, -1) if series.axes == "SYX" else whole]
-        else:
-            import zarr
-
-            stores = (series.aszarr(level=level) for level in range(len(series.levels)))
-            levels = [zarr.open_array(on_failure.enter_context(store), mode="r") for store in stores]
-        voxel_um = tiff_description(tiff, 1)[1]
+        voxel_um = tiff_description(tiff, ome, 1)[1]
         um_a_unit = {2: _UM_AN_INCH, 3: 10_000}.get(page.resolutionunit, 0)
         by_tags = [um_a_unit / per_unit if per_unit else None for per_unit in page.resolution[::-1]]
-        mpp = believable(*(voxel_um[1:] if voxel_um else by_tags))
-        return _slide(path, "TIFF", levels, mpp, page.iccprofile, on_failure.pop_all().close)
+        to_srgb, whole = srgb_converter(page.iccprofile), None
+        if not page.is_tiled:
+            # A strip is as wide as the image, so reading tile by tile would decode each one many times.
+            check_fits(path, page.imagelength * page.imagewidth)
+            views, whole = views[:1], crop_view(views[0], slice(None), slice(None))
+
+    def crop(level: int, rows: slice, columns: slice) -> NDArray[Any]:
+        return crop_view(views[level], rows, columns) if whole is None else whole[rows, columns]
+
+    shapes = [view.shape[1:] for view in views]
+    downsamples = tuple(_downsample(shapes[0], shape) for shape in shapes)
+    return Slide(
+        path=path,
+        format="OME-TIFF" if ome else "TIFF",
+        shape=shapes[0],
+        mpp=believable(*(voxel_um[1:] if voxel_um else by_tags)),
+        downsamples=downsamples,
+        sources=tiff_sources(path, ome),
+        reader=level_reader(shapes, downsamples, crop),
+        to_srgb=to_srgb,
+    )
 
 
 def open_picture(path: Path) -> Slide:
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        try:
-            image = Image.open(path)
-        except Image.DecompressionBombError:
-            _check_fits(path, MAX_PIXELS_IN_MEMORY + 1)
-            raise
-    with image:
-        _check_fits(path, image.width * image.height)
+    with open_picture_file(path) as image:
         x_dpi, y_dpi = image.info.get("dpi", (0, 0))
         mpp = believable(*(_UM_AN_INCH / float(dpi) if dpi else None for dpi in (y_dpi, x_dpi)))
         pixels = on_white(image.convert("RGBA") if image.has_transparency_data else image)
-        return _slide(path, image.format or "picture", [pixels], mpp, image.info.get("icc_profile"), lambda: None)
+        name, to_srgb = image.format or "picture", srgb_converter(image.info.get("icc_profile"))
+    read = level_reader([pixels.shape], [1.0], lambda _, rows, columns: pixels[rows, columns])
+    return Slide(path, name, (pixels.shape[0], pixels.shape[1]), mpp, (1.0,), (path,), read, to_srgb=to_srgb)
 
 
-def _check_fits(path: Path, pixels: int) -> None:
-    if pixels > MAX_PIXELS_IN_MEMORY:
-        raise PathioError(f"{path}: is untiled and over {MAX_PIXELS_IN_MEMORY:,} pixels. Save it as a tiled TIFF.")
+def _only_scene(path: Path, images: Sequence[Any]) -> Any:
+    """Tissue in a second scene would go unseen."""
+    first, *others = images
+    scenes = [other for other in others if other.keyframe.is_tiled and not is_side_picture(other.name or "")]
+    if first.kind == "ome" and any(10 * scene.size > first.size for scene in scenes):
+        raise PathioError(f"{path}: holds {len(scenes) + 1} scenes. Export each as a file of its own.")
+    return first
 
 
-def _slide(
-    path: Path,
-    name: str,
-    levels: Sequence[Any],
-    mpp: tuple[float, float] | None,
-    icc: bytes | None,
-    close: Callable[[], None],
-) -> Slide:
-    downsamples = tuple(levels[0].shape[1] / level.shape[1] for level in levels)
-
-    def read(level: int, corner: tuple[float, float], size: tuple[int, int]) -> RGB:
-        top, left = (round(px / downsamples[level]) for px in corner)
-        rgb = np.full((*size, 3), 255, np.uint8)
-        part = levels[level][max(top, 0) : max(top + size[0], 0), max(left, 0) : max(left + size[1], 0)]
-        if part.size:
-            rgb[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = as_rgb(part)
-        return rgb
-
-    to_srgb = srgb_converter(ImageCms.ImageCmsProfile(io.BytesIO(icc)) if icc else None)
-    return Slide(path, name, levels[0].shape[:2], mpp, downsamples, (path,), read, to_srgb=to_srgb, close=close)
+def _downsample(full: tuple[int, int], level: tuple[int, int]) -> float:
+    """Halving drops or adds an odd pixel. That must not stretch the level, and nor must padding to whole tiles."""
+    ratio = max(full[0] / level[0], full[1] / level[1])
+    whole = max(1, round(ratio))
+    fits = all(abs(size / whole - side) < 1 for size, side in zip(full, level, strict=True))
+    padded = all(0 <= side - size / whole < 256 and side % 256 == 0 for size, side in zip(full, level, strict=True))
+    return float(whole) if fits or padded else ratio

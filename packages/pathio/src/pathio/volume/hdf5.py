@@ -2,28 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product
+from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from pathio.chunks import Slices, overlaps, spans_of
 from pathio.cores import on_every_core
+from pathio.errors import PathioError
 
-_DEFLATE, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+_DEFLATE, _SHUFFLE, _B3D = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, 32016
 
 
 def read_datasets(datasets: Sequence[Any], region: Sequence[slice]) -> NDArray[Any]:
     """The same region of each of several datasets of one shape and type, stacked."""
-    spans = [range(size)[part] for size, part in zip(datasets[0].shape, region, strict=True)]
+    spans = spans_of(region, datasets[0].shape)
     block = np.empty((len(datasets), *map(len, spans)), datasets[0].dtype)
-    jobs: list[tuple[_GzipChunks, NDArray[Any], tuple[int, ...]]] = []
+    jobs = []
     for dataset, target in zip(datasets, block, strict=True):
         filters = _filters(dataset)
-        if filters in ([_DEFLATE], [_SHUFFLE, _DEFLATE]) and all(span.step == 1 for span in spans):
-            chunks = _GzipChunks(dataset, _SHUFFLE in filters, spans)
-            jobs += [(chunks, target, corner) for corner in chunks.corners()]
+        if filters in ([_DEFLATE], [_SHUFFLE, _DEFLATE]):
+            chunks = _GzipChunks(dataset, _SHUFFLE in filters)
+            jobs += [(chunks, corner, inside, target[to]) for corner, inside, to in overlaps(spans, dataset.chunks)]
         elif target.size:
             if filters:
                 import hdf5plugin  # noqa: F401  (importing it registers LZ4, Blosc and Zstd with HDF5)
@@ -32,38 +34,33 @@ def read_datasets(datasets: Sequence[Any], region: Sequence[slice]) -> NDArray[A
     return block
 
 
+def check_datasets(path: Path, datasets: Sequence[Any]) -> None:
+    if any(_B3D in _filters(dataset) for dataset in datasets):
+        raise PathioError(
+            f"{path}: is compressed with B3D (HDF5 filter {_B3D}), which Python cannot decode. "
+            "Save it again with gzip or no compression."
+        )
+
+
 def _filters(dataset: Any) -> list[int]:
     properties = dataset.id.get_create_plist()
     return [properties.get_filter(i)[0] for i in range(properties.get_nfilters())]
 
 
 class _GzipChunks:
-    def __init__(self, dataset: Any, shuffled: bool, spans: Sequence[range]) -> None:
+    def __init__(self, dataset: Any, shuffled: bool) -> None:
         from tifffile import COMPRESSION, TIFF
 
         # This is libdeflate, which is twice as fast as zlib and stops at the size that it is given.
         self._inflate = TIFF.DECOMPRESSORS[COMPRESSION.DEFLATE]
-        self._dataset, self._shuffled, self._spans = dataset, shuffled, spans
+        self._dataset, self._shuffled = dataset, shuffled
         self._id, self._shape, self._dtype = dataset.id, dataset.chunks, dataset.dtype
 
-    def corners(self) -> list[tuple[int, ...]]:
-        starts = (
-            range(s.start // n * n, s.stop, n) if s else () for s, n in zip(self._spans, self._shape, strict=True)
-        )
-        return list(product(*starts))
-
-    def copy(self, target: NDArray[Any], corner: tuple[int, ...]) -> None:
-        wanted = [
-            (max(span.start, at), min(span.stop, at + n))
-            for span, at, n in zip(self._spans, corner, self._shape, strict=True)
-        ]
-
-        def seen_from(origin: Sequence[int]) -> tuple[slice, ...]:
-            return tuple(slice(start - at, stop - at) for (start, stop), at in zip(wanted, origin, strict=True))
-
+    def copy(self, corner: tuple[int, ...], inside: Slices, target: NDArray[Any]) -> None:
         chunk = self._decode(corner)
-        pixels = self._dataset[seen_from([0] * len(corner))] if chunk is None else chunk[seen_from(corner)]
-        target[seen_from([span.start for span in self._spans])] = pixels
+        if chunk is None:
+            chunk = self._dataset[tuple(slice(at, at + n) for at, n in zip(corner, self._shape, strict=True))]
+        target[...] = chunk[inside]
 
     def _decode(self, corner: tuple[int, ...]) -> NDArray[Any] | None:
         """None leaves it to h5py: a chunk that was never written, or was stored without its filters."""

@@ -1,4 +1,4 @@
-"""A local Zarr array read by tensorstore, which finds, decodes and copies chunks on every core without the GIL."""
+"""Local arrays read by tensorstore, which finds, decodes and copies chunks on every core without the GIL."""
 
 from functools import cached_property
 from pathlib import Path
@@ -6,6 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+SMALLEST_BYTES = 128 << 20
+"""Importing tensorstore takes most of a second, in which zarr has read anything smaller."""
+
+
+def open_native(driver: str, folder: Path) -> Any:
+    import tensorstore
+
+    spec = {"driver": driver, "kvstore": {"driver": "file", "path": str(folder.resolve())}}
+    return tensorstore.open(spec, read=True).result()
 
 
 class NativeZarr:
@@ -17,12 +27,10 @@ class NativeZarr:
 
     @cached_property
     def _store(self) -> Any:
-        import tensorstore
-
-        driver = "zarr3" if self._array.metadata.zarr_format == 3 else "zarr"
-        spec = {"driver": driver, "kvstore": {"driver": "file", "path": str(self._folder)}}
+        if self._array.nbytes < SMALLEST_BYTES:
+            return self._array
         try:
-            return tensorstore.open(spec, read=True).result()
+            return open_native("zarr3" if self._array.metadata.zarr_format == 3 else "zarr", self._folder)
         except ValueError:
             return self._array
 

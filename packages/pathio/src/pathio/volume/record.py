@@ -10,12 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError, decoding
+from pathio.volume.stains import COLOURS
 
 Region = tuple[slice, slice, slice]
 Voxel = tuple[float, float, float]
 
 MAX_VOXELS = 500_000_000_000
 MAX_SIDE = 500_000
+MAX_CHANNELS = 256
+MAX_PLANE_PIXELS = 500_000_000
+MAX_CHUNK_VOXELS = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,20 @@ class Volume:
     close: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
-        if math.prod(self.shape) > MAX_VOXELS or max(self.shape) > MAX_SIDE or min(self.shape) < 1:
+        check_shape(self.path, self.shape)
+        if math.prod(self.chunks) > MAX_CHUNK_VOXELS:
             raise PathioError(
-                f"{self.path}: its header gives {self.shape} voxels; a volume has 1 to {MAX_SIDE:,} a side "
-                f"and at most {MAX_VOXELS:,} in all. If the header is right, crop or downsample it."
+                f"{self.path}: is stored in pieces of {self.chunks} voxels; at most {MAX_CHUNK_VOXELS:,} are "
+                "decoded at once. Save it in smaller chunks."
             )
+        if self.dtype.kind not in "uif":
+            raise PathioError(f"{self.path}: holds {self.dtype} values. Save it as integers or floats.")
+
+    @property
+    def rgb(self) -> bool:
+        """Whether its first three channels are the colours of a picture."""
+        names = tuple(name.casefold() for name in self.channels)
+        return names in (COLOURS, (*COLOURS, "alpha"), ("r", "g", "b")) and self.dtype.str[1:] in ("u1", "u2")
 
     def read(self, channels: Sequence[int], region: Region = (slice(None),) * 3) -> NDArray[Any]:
         """The full-resolution voxels of a region, as (channels, z, y, x)."""
@@ -55,8 +68,25 @@ class Volume:
         self.close()
 
 
-def channel_names(names: Sequence[object], count: int) -> tuple[str, ...]:
+def check_shape(path: Path, shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_VOXELS or max(shape) > MAX_SIDE or min(shape) < 1:
+        raise PathioError(
+            f"{path}: its header gives {shape} voxels; a volume has 1 to {MAX_SIDE:,} a side "
+            f"and at most {MAX_VOXELS:,} in all. If the header is right, crop or downsample it."
+        )
+
+
+def check_channels(path: Path, count: int) -> None:
+    if not 1 <= count <= MAX_CHANNELS:
+        raise PathioError(
+            f"{path}: its header gives {count:,} channels; a volume has at least 1 and at most {MAX_CHANNELS}. "
+            "If they are really slices, save it with that axis marked as z."
+        )
+
+
+def channel_names(path: Path, names: Sequence[object], count: int) -> tuple[str, ...]:
     """The stored names, or each channel's index where there is none."""
+    check_channels(path, count)
     return tuple(str(names[i]) if i < len(names) and names[i] else str(i) for i in range(count))
 
 

@@ -1,61 +1,93 @@
-"""A folder of 2D images, with a subfolder or a name prefix for each channel."""
+"""A folder of 2D images: a subfolder or a name prefix for each channel, or sections in colour."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
-from PIL import Image
 
-from pathio.errors import PathioError, decoding
-from pathio.kinds import PICTURES, TIFFS, visible
-from pathio.volume import tiff_stack
+from pathio.chunks import spans_of
+from pathio.cores import on_every_core
+from pathio.errors import PathioError
+from pathio.kinds import by_specimen, specimen_files, visible
 from pathio.volume.record import Region, Volume, channel_names
-from pathio.volume.slice_names import in_depth_order, sort_slices
-from pathio.volume.stains import CYTOPLASM, NUCLEAR
-
-_SUFFIXES = (*TIFFS, *PICTURES)
-# Subfolders with other names may be different patients, which must never be read as channels of one.
-_CHANNEL_FOLDER = re.compile(r"(?:^|[_ -])(?:(?:ch|channel)[_ -]?\d+|\d{3} ?nm)$|^(?:c\d|s0\d)$", re.IGNORECASE)
+from pathio.volume.slice_files import decode_slice, has_colour, is_grey, slice_files
+from pathio.volume.slice_names import Series, in_depth_order, sort_slices
+from pathio.volume.stains import COLOURS, names_a_channel
 
 
 def is_slice_folder(folder: Path) -> bool:
-    return bool(_channel_folders(folder) or _slice_files(folder))
+    return bool(_channel_folders(folder) or slice_files(folder))
+
+
+def specimens_in(folder: Path) -> list[Path]:
+    """`folder/<specimen>` for each, if the folder holds the colour sections of several."""
+    groups = {} if _channel_folders(folder) else by_specimen(slice_files(folder))
+    try:
+        several = len(groups) > 1 and has_colour(list(max(groups.values(), key=len).values()))
+    except PathioError:
+        several = False  # The damaged file is named when the folder is opened.
+    return [folder / specimen for specimen in groups] if several else []
 
 
 def open_slice_folder(folder: Path) -> Volume:
+    if specimens := specimens_in(folder):
+        raise PathioError(f"{folder}: holds the sections of {len(specimens)} specimens. Name one, as {specimens[0]}.")
     if subfolders := _channel_folders(folder):
-        series = {sub.name: found for sub in subfolders for found in sort_slices(sub, _slice_files(sub)).values()}
+        series = {sub.name: found for sub in subfolders for found in sort_slices(sub, slice_files(sub)).values()}
     else:
-        series = sort_slices(folder, _slice_files(folder))
-    files = in_depth_order(folder, series)
-    first = _decode(files[0][0])
-    per_file, height, width = first.shape
+        series = sort_slices(folder, slice_files(folder))
+    return _open_series(folder, series)
 
-    def plane(channel: int, z: int) -> NDArray[Any]:
-        file = files[channel // per_file][z]
-        image = _decode(file)
+
+def open_specimen(path: Path) -> Volume:
+    return _open_series(path, {"": specimen_files(path)})
+
+
+def _open_series(path: Path, series: dict[str, Series]) -> Volume:
+    files = in_depth_order(path, series)
+    first, as_colour = decode_slice(files[0][0])
+    in_colour = as_colour and (not is_grey(first) or has_colour(files[0]))
+    if in_colour and len(files) > 1:
+        raise PathioError(
+            f"{path}: holds several series of colour images ({', '.join(series)}). Keep one a folder, "
+            "name them <specimen>_<slice>, or export each channel in grey."
+        )
+    per_file, (height, width) = 1 if as_colour and not in_colour else len(first), first.shape[1:]
+
+    def decode(file: Path) -> NDArray[Any]:
+        image = decode_slice(file)[0]
         if image.shape != first.shape or image.dtype != first.dtype:
             raise PathioError(
                 f"{file}: is {image.shape} {image.dtype}, but {files[0][0].name} is {first.shape} "
                 f"{first.dtype}. Remove it, or export every slice alike."
             )
-        found: NDArray[Any] = image[channel % per_file]
-        return found
+        if per_file < len(image) and not is_grey(image):
+            raise PathioError(f"{file}: is in colour among grey slices. Remove it, or export every slice alike.")
+        return image
 
     def read(channels: Sequence[int], region: Region) -> NDArray[Any]:
-        slices = range(len(files[0]))[region[0]]
-        return np.array([[plane(channel, z)[region[1:]].copy() for z in slices] for channel in channels])
+        spans = spans_of(region, (len(files[0]), height, width))
+        block = np.empty((len(channels), *map(len, spans)), first.dtype)
 
+        def fill(job: tuple[int, int]) -> None:
+            group, z = job
+            image = decode(files[group][spans[0][z]])
+            for row, channel in enumerate(channels):
+                if channel // per_file == group:
+                    block[row, z] = image[channel % per_file][region[1:]]
+
+        on_every_core(fill, [(group, z) for group in {c // per_file for c in channels} for z in range(len(spans[0]))])
+        return block
+
+    names = COLOURS if in_colour else list(series) if per_file == 1 else []
     return Volume(
-        path=folder,
+        path=path,
         format="slice folder",
         shape=(len(files[0]), height, width),
         dtype=first.dtype,
-        channels=channel_names(list(series) if per_file == 1 else [], len(files) * per_file),
+        channels=channel_names(path, names, len(files) * per_file),
         voxel_um=None,
         levels=1,
         chunks=(1, height, width),
@@ -69,36 +101,7 @@ def _channel_folders(folder: Path) -> list[Path]:
         sub
         for sub in visible(folder)
         if sub.is_dir()
-        and any(pattern.search(sub.name) for pattern in (_CHANNEL_FOLDER, NUCLEAR, CYTOPLASM))
-        and (files := _slice_files(sub))
+        and names_a_channel(sub.name)
+        and (files := slice_files(sub))
         and len(sort_slices(sub, files)) == 1
     ]
-
-
-def _slice_files(folder: Path) -> list[Path]:
-    """The folder's images, or none if they are whole stacks."""
-    images = [path for path in visible(folder) if path.suffix.lower() in _SUFFIXES and path.is_file()]
-    for tiff in (path for path in images if path.suffix.lower() in TIFFS):
-        try:
-            with decoding(tiff), tiff_stack.open_tiff_stack(tiff) as volume:
-                return images if volume.shape[0] == 1 else []
-        except PathioError:
-            continue  # The next file tells what the folder is; this one fails when its turn comes.
-    return images
-
-
-def _decode(file: Path) -> NDArray[Any]:
-    """One file as (channels, y, x)."""
-    with decoding(file):
-        if file.suffix.lower() in TIFFS:
-            image = tifffile.imread(file)
-        else:
-            with Image.open(file) as opened:
-                image = np.asarray(opened)
-    if image.ndim == 2:
-        return image[np.newaxis]
-    if image.ndim > 3 or min(image.shape) > tiff_stack.MAX_CHANNELS:
-        raise PathioError(f"{file}: is a stack {image.shape} among single slices. Move it out of the folder.")
-    image = np.moveaxis(image, int(np.argmin(image.shape)), 0)
-    grey_saved_as_colour = len(image) >= 3 and (image[1:3] == image[0]).all()
-    return image[:1] if grey_saved_as_colour else image

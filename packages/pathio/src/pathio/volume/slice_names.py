@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from pathio.errors import PathioError
-from pathio.volume.tiff_stack import MAX_CHANNELS
+from pathio.volume.axes import FEW_CHANNELS
 
 Series = dict[int, Path]
 """One channel's files, by the slice number in their names."""
@@ -56,7 +56,7 @@ def _split_channels(folder: Path, words: Sequence[str], files: Sequence[Path]) -
     """Files that differ only in their numbers: one number counts slices, and another may count channels."""
     columns = list(zip(*(re.findall(r"\d+", file.stem) for file in files), strict=True))
     varying = {i: len(set(column)) for i, column in enumerate(columns) if len(set(column)) > 1}
-    few = [i for i, count in varying.items() if count <= MAX_CHANNELS and len(columns) > 1]
+    few = [i for i, count in varying.items() if count <= FEW_CHANNELS and len(columns) > 1]
     tagged = [i for i in few if _CHANNEL_TAG.search(words[i])]
     if not tagged and len(varying) == 2 and len(few) == 1:
         tagged = few

@@ -1,78 +1,90 @@
-"""One TIFF file: an ImageJ hyperstack, an OME-TIFF or plain pages."""
+"""TIFF: an ImageJ hyperstack, plain pages, or an OME-TIFF in one file or several."""
 
 import math
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import tostring
 
 import tifffile
-from defusedxml import ElementTree
 
 from pathio.errors import PathioError
-from pathio.volume.axes import NamedAxes
-from pathio.volume.record import Volume, Voxel, channel_names
+from pathio.volume.axes import NamedAxes, name_axes
+from pathio.volume.ome_xml import OmeXml, find_ome_xml
+from pathio.volume.record import Volume, Voxel, channel_names, check_shape
+from pathio.volume.stains import COLOURS
+from pathio.volume.tiff_array import TiffArray
 from pathio.volume.units import voxel_in_um
-
-MAX_CHANNELS = 4
-"""An unnamed axis longer than this is taken for depth."""
 
 
 def open_tiff_stack(path: Path) -> Volume:
-    import zarr
-
-    with ExitStack() as on_failure:
-        tiff = on_failure.enter_context(tifffile.TiffFile(path))
+    with open_tiff(path) as (tiff, ome):
+        check_shape(path, (1, tiff.pages.first.imagelength, tiff.pages.first.imagewidth))
         series = _only_series(path, tiff)
-        store = on_failure.enter_context(series.aszarr(level=0, chunkmode="page"))
-        view = NamedAxes(path, zarr.open_array(store, mode="r"), _axes(series.axes, series.shape))
-        names, voxel_um = tiff_description(tiff, view.shape[0])
+        view = view_of(path, series)
+        names, voxel_um = tiff_description(tiff, ome, view.shape[0])
+        in_colour = is_rgb(series.keyframe) and view.n_channels == series.keyframe.samplesperpixel
         return Volume(
             path=path,
-            format="TIFF",
+            format="OME-TIFF" if ome else "TIFF",
             shape=view.shape,
             dtype=series.dtype,
-            channels=channel_names(names, view.n_channels),
+            channels=channel_names(path, [*COLOURS, "alpha"] if in_colour else names, view.n_channels),
             voxel_um=voxel_um,
             levels=len(series.levels),
             chunks=view.chunks,
-            sources=(path,),
+            sources=tiff_sources(path, ome),
             reader=view.read,
-            close=on_failure.pop_all().close,
         )
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[tuple[tifffile.TiffFile, OmeXml | None]]:
+    """Left to itself, tifffile answers with one plane, or with zeros, where the rest lies in other files."""
+    ome = find_ome_xml(path)
+    parts = ome.parts if ome else []
+    if ome:
+        ome.check_size()
+    if missing := [part.name for part in parts if not part.is_file()]:
+        raise PathioError(f"{path}: is an OME-TIFF of {len(parts)} files, and {missing[0]} is missing. Restore it.")
+    if ome and parts and ome.holder not in parts:
+        opened = tifffile.TiffFile(parts[0], omexml=tostring(ome.root, "unicode"))
+    else:
+        opened = tifffile.TiffFile(ome.holder if ome and parts else path)
+    with opened as tiff:
+        yield tiff, ome
+
+
+def tiff_sources(path: Path, ome: OmeXml | None) -> tuple[Path, ...]:
+    return tuple(sorted({path, ome.holder, *ome.parts})) if ome else (path,)
+
+
+def view_of(path: Path, series: Any, fill: int = 0) -> NamedAxes:
+    array = TiffArray(path, series, fill)
+    return NamedAxes(path, array, name_axes(array.axes.lower().replace("s", "c"), array.shape))
+
+
+def is_rgb(page: Any) -> bool:
+    return page.photometric in (2, 6) and page.samplesperpixel in (3, 4)
 
 
 def _only_series(path: Path, tiff: tifffile.TiffFile) -> Any:
     series, *others = tiff.series
-    # tifffile answers with one plane, or with zeros, where the rest lies in other files or is cut off.
-    if "<BinaryOnly" in (tiff.ome_metadata or "") or series.is_multifile:
-        raise PathioError(f"{path}: is one part of a multi-file OME-TIFF. Export the volume as one file.")
     promised = (tiff.imagej_metadata or {}).get("images", 1)
-    found = math.prod(series.shape) // series.keyframe.size
-    if found < promised or (series.kind == "ome" and any(page is None for page in series)):
+    if math.prod(series.shape) // series.keyframe.size < promised or (tiff.is_ome and series.kind != "ome"):
         raise PathioError(f"{path}: has fewer planes than its header promises. Copy or export it again.")
     if any(other.keyframe.shape == series.keyframe.shape for other in others):
-        raise PathioError(f"{path}: holds {len(others) + 1} separate images. Save it as one hyperstack.")
+        raise PathioError(
+            f"{path}: holds {len(others) + 1} separate images. Save it as one hyperstack; if they are tiles, fuse them."
+        )
     return series
 
 
-def _axes(stored: str, shape: tuple[int, ...]) -> list[str]:
-    """Name what the file leaves unnamed, where only one reading is possible."""
-    axes = list(stored.lower().replace("s", "c"))
-    unnamed = sorted((i for i, a in enumerate(axes) if a in "qi" and shape[i] > 1), key=lambda i: shape[i])
-    if len(unnamed) == 1:
-        axes[unnamed[0]] = "c" if "z" in axes else "z"
-    elif len(unnamed) == 2 and shape[unnamed[0]] <= MAX_CHANNELS < shape[unnamed[1]]:
-        axes[unnamed[0]], axes[unnamed[1]] = "c", "z"
-    return axes
-
-
-def tiff_description(tiff: tifffile.TiffFile, slices: int) -> tuple[list[str | None], Voxel | None]:
+def tiff_description(tiff: tifffile.TiffFile, ome: OmeXml | None, slices: int) -> tuple[list[str | None], Voxel | None]:
     """Channel names and voxel size. Resolution tags alone are a printing size, and are not believed."""
-    if tiff.ome_metadata:
-        pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
-        sizes = [float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "ZYX"]
-        units = [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX"]
-        return [c.get("Name") for c in pixels.findall("{*}Channel")], voxel_in_um(sizes, units, slices)
+    if ome:
+        return ome.describe(slices)
     imagej = tiff.imagej_metadata or {}
     per_x, per_y = tiff.pages.first.resolution
     # ImageJ leaves out a spacing of 1, and a unit that equals that of x.

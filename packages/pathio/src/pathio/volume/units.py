@@ -1,5 +1,6 @@
 """Stored lengths to micrometres."""
 
+import math
 from collections.abc import Sequence
 
 from pathio.volume.record import Voxel
@@ -22,7 +23,11 @@ _MICROMETRES = {
 def voxel_in_um(sizes: Sequence[float | None], units: Sequence[str | None], slices: int) -> Voxel | None:
     """A z, y, x voxel size, or None if any part is missing or is no length (such as "pixel")."""
     scales = [_MICROMETRES.get((unit or "").strip().casefold().removesuffix("s")) for unit in units]
-    z, y, x = (float(size) * scale if size and scale else None for size, scale in zip(sizes, scales, strict=True))
+    z, y, x = (_length(size, scale) for size, scale in zip(sizes, scales, strict=True))
     if z is None and slices == 1:
         z = y  # A lone plane has no depth step to get wrong.
     return (z, y, x) if z and y and x else None
+
+
+def _length(size: float | None, scale: float | None) -> float | None:
+    return float(size) * scale if size and scale and 0 < float(size) < math.inf else None
