@@ -83,6 +83,8 @@ def test_every_problem_is_listed_with_its_row(folder):
     ("text", "message"),
     [
         ("patient;volume;depth_um;label\np;v/a.zarr;1,250;1", "decimal comma or a thousands"),
+        ("patient;volume;depth_um;label\np;v/a.zarr;1.250;1", "decimal point or a thousands"),
+        ("patient\tvolume\tdepth_um\tlabel\np\tv/a.zarr\t1.250\t1", "Write 1.2500 or 1250"),
         ("patient,volume,depth_um,label\np,v/a.zarr,7,5,1", "more cells than the header"),
         ("patient,volume,slice,label\né,v/a.zarr,1,1".encode("cp1252"), "CSV UTF-8"),
         ("patient,file,slice,label\np,v/a.zarr,1,1", "no header with the columns"),
@@ -91,6 +93,35 @@ def test_every_problem_is_listed_with_its_row(folder):
 def test_what_is_ambiguous_is_not_guessed(folder, text, message):
     with pytest.raises(PathtoolError, match=message):
         read(folder, text)
+
+
+@pytest.mark.parametrize("text", ["n,m\n1.250,1", "n;m\n1.250;1\n0.5;1", "n;m\n1.2500;1"])
+def test_a_point_is_decimal_where_the_table_shows_it(folder, text):
+    (folder / "n.csv").write_text(text)
+    assert read_table(folder / "n.csv", [["n", "m"]]).rows[0].number_in("n") == 1.25
+
+
+def test_each_row_can_say_how_its_volume_is_read(folder):
+    (folder / "t.csv").write_text(
+        "patient;volume;depth_um;label;voxel_um;nuclear;depth_axis\n"
+        "p;v/a.zarr;10;1;5 x 0,5 x 0,5;1;\nq;v/é b.zarr;10;0;;;y",
+        "utf-8",
+    )
+    with open_cohort(Labels(folder / "t.csv")) as cohort:
+        assert [(s.index, s.source.channels, s.source.depth_axis) for s in cohort.samples] == [
+            (2, (1, 0), 0),
+            (10, (0, 1), 1),
+        ]
+
+
+def test_tables_past_a_limit_are_refused(folder):
+    with pytest.raises(PathtoolError, match="more than 200,000 rows"):
+        read(folder, "patient,volume,slice,label\n" + "p\n" * 200_001)
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1000000"] = "patient"
+    book.save(folder / "far.xlsx")
+    with pytest.raises(PathtoolError, match="XFD1000000"):
+        read_table(folder / "far.xlsx", [["patient"]])
 
 
 def test_readers_vote_on_risk_and_a_tie_is_high(folder):

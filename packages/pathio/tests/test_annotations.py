@@ -90,6 +90,15 @@ def test_imagescope_holes_and_ellipses(tmp_path):
     assert found.geometry.area == pytest.approx(10_000 - math.pi * 20 * 10, abs=2)
 
 
+def test_qupath_holes_parts_lines_points_and_no_class(tmp_path):
+    hole, far = [[20, 30], [30, 30], [30, 40], [20, 40]], [[x + 500, y] for x, y in SQUARE]
+    shapes = {"MultiPolygon": [[SQUARE, hole], [far]], "LineString": SQUARE[:2], "Point": [5, 6]}
+    features = [{"type": "Feature", "geometry": {"type": k, "coordinates": v}} for k, v in shapes.items()]
+    parts, line, point = read(tmp_path, "a.geojson", features)
+    assert (parts.geometry.area, line.geometry.length, point.geometry.bounds) == (19_900, 100, (5, 6, 5, 6))
+    assert parts.label == ""
+
+
 def test_an_outline_that_crosses_itself_keeps_both_halves(tmp_path):
     assert read(tmp_path, "a.json", feature([[0, 0], [10, 10], [10, 0], [0, 10]]))[0].geometry.area == 50
 

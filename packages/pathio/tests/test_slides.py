@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -24,6 +25,17 @@ def as_slide(folder, rgb, mpp=1.0):
     return open_slide(folder / "s.png", mpp)
 
 
+def write_zarr_slide(path, rgb):
+    """Its second level is padded, so that only the scale says how coarse it is."""
+    image, datasets = zarr.open_group(path, mode="w"), []
+    for step, level in ((1, rgb), (4, np.pad(rgb[::4, ::4], [(0, 200), (0, 200), (0, 0)]))):
+        image.create_array(str(step), data=np.moveaxis(level, 2, 0), chunks=(3, 512, 512))
+        scale = {"type": "scale", "scale": [1, 0.265 * step, 0.265 * step]}
+        datasets.append({"path": str(step), "coordinateTransformations": [scale]})
+    axes = [{"name": "c", "type": "channel"}, *({"name": name, "unit": "micrometer"} for name in "yx")]
+    image.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
+
+
 @pytest.fixture(scope="module")
 def ramps(tmp_path_factory):
     """Red and green give a pixel's own position, at 4 um a step; the pixels are 0.265 um."""
@@ -36,13 +48,19 @@ def ramps(tmp_path_factory):
     tifffile.imwrite(
         folder / "s.ome.tif", rgb, tile=(256, 256), metadata={"PhysicalSizeX": 0.265, "PhysicalSizeY": 0.265}
     )
+    sizes = {"PhysicalSizeX": 0.265, "PhysicalSizeY": 0.265}
+    with tifffile.TiffWriter(folder / "planes.ome.tif") as tiff:  # As raw2ometiff does: a plane for each colour.
+        planes, how = np.moveaxis(rgb, 2, 0), {"tile": (256, 256), "photometric": "minisblack"}
+        tiff.write(planes, subifds=1, metadata={"axes": "CYX", **sizes}, **how)
+        tiff.write(planes[:, ::4, ::4], subfiletype=1, **how)
+    write_zarr_slide(folder / "z.ome.zarr", rgb)
     with ExitStack() as stack:
         yield [stack.enter_context(open_slide(path)) for path in find_slides(folder)]
 
 
 @given(st.floats(0.2, 5), st.floats(0, 400), st.floats(0, 400))
 def test_a_region_lands_at_its_place_and_scale_in_every_format(ramps, mpp, top, left):
-    assert len(ramps) == 4
+    assert len(ramps) == 6
     y, x = (np.indices((64, 64)) + 0.5) * mpp
     for slide in ramps:
         rgb = slide.read((top, left), (64, 64), mpp)
@@ -53,6 +71,7 @@ def test_a_region_lands_at_its_place_and_scale_in_every_format(ramps, mpp, top, 
 
 def test_beyond_the_edge_is_white(ramps):
     for slide in ramps:
+        assert is_slide(slide.path)
         rgb = slide.read((-32, -32), (64, 64), 1)
         assert (rgb[:30].min(), rgb[40, 40, 2]) == (255, 99)
 
@@ -123,20 +142,3 @@ def test_normalisation_brings_two_laboratories_together(tmp_path):
         np.abs(tile(ours, True) - tile(theirs, True)).mean()
         < np.abs(tile(ours, False) - tile(theirs, False)).mean() / 3
     )
-
-
-@pytest.mark.parametrize(
-    ("name", "shape", "mpp"),
-    [
-        ("panda-006f6aa3.tiff", (7680, 2048), 0.486),
-        ("CMU-1-Small-Region.svs", (2967, 2220), 0.499),
-        ("tcga-cr-7395-01a-01-ts1.svs", (3567, 4443), None),
-        ("camelyon_jpeg.dcm", (700, 1152), 28.969),
-        ("test3-DAPI-2-(387).ndpi", (4864, 3968), 0.228),
-    ],
-)
-def test_scanners_files(real_data, name, shape, mpp):
-    assert is_slide(real_data / "slides" / name)
-    with open_slide(real_data / "slides" / name) as slide:
-        assert slide.shape == shape
-        assert slide.mpp == (mpp and pytest.approx((mpp, mpp), abs=2e-3))

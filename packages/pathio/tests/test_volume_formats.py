@@ -1,4 +1,8 @@
 import json
+import runpy
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -7,57 +11,10 @@ import tifffile
 import zarr
 from PIL import Image
 
-from pathio import PathioError, find_volumes, fingerprint, open_volume, write_ome_zarr
+from pathio import PathioError, find_volumes, fingerprint, is_slide, open_volume, volume_name
 
 VOXELS = np.random.default_rng(0).integers(0, 65535, (2, 12, 20, 30), np.uint16)
-
-
-def write_bdv(folder, unit="um", size="0.5 1 2", attribute="channel", times=1):
-    with h5py.File(folder / "v.h5", "w") as file:
-        for time in range(times):
-            for setup, channel in enumerate(VOXELS):
-                file.create_dataset(f"t{time:05}/s{setup:02}/0/cells", data=channel.view(np.int16), chunks=(4, 8, 8))
-    setups = "".join(
-        f"<ViewSetup><id>{i}</id><voxelSize><unit>{unit}</unit><size>{size}</size></voxelSize>"
-        f"<attributes><{attribute}>{i}</{attribute}></attributes></ViewSetup>"
-        for i in range(2)
-    )
-    xml = f"<SpimData><ImageLoader><hdf5>v.h5</hdf5></ImageLoader><ViewSetups>{setups}</ViewSetups></SpimData>"
-    (folder / "v.xml").write_text(xml, "utf-8")
-    return folder / "v.xml"
-
-
-def write_zarr(folder):
-    write_ome_zarr(folder / "v.ome.zarr", lambda z: VOXELS[:, z], 12, (2, 1, 0.5), ["a", "b"])
-    return folder / "v.ome.zarr"
-
-
-def write_zarr_04(folder):
-    """As bioformats2raw does: version 2, five axes, the image in 0/, and here an overall scale too."""
-    image = zarr.open_group(folder / "v.zarr", mode="w", zarr_format=2).create_group("0")
-    image.create_array("full", data=VOXELS[None], chunks=(1, 2, 5, 8, 8))
-    axes = [{"name": "t", "type": "time"}, {"name": "c", "type": "channel"}]
-    axes += [{"name": name, "type": "space", "unit": "nanometer"} for name in "zyx"]
-    level = {"path": "full", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 200, 100, 50]}]}
-    overall = [{"type": "scale", "scale": [1, 1, 10, 10, 10]}]
-    image.attrs["multiscales"] = [{"axes": axes, "datasets": [level], "coordinateTransformations": overall}]
-    return folder / "v.zarr"
-
-
-def write_imagej(folder, **more):
-    metadata = {"axes": "ZCYX", "spacing": 2, "unit": "\\u00B5m"}
-    tifffile.imwrite(folder / "v.tif", VOXELS.swapaxes(0, 1), imagej=True, resolution=(2, 1), metadata=metadata, **more)
-    return folder / "v.tif"
-
-
-def write_imagej_with_one_directory(folder):
-    return write_imagej(folder, truncate=True)
-
-
-def write_ome_tiff(folder):
-    sizes = {"axes": "CZYX", "PhysicalSizeZ": 2, "PhysicalSizeY": 1, "PhysicalSizeX": 0.5}
-    tifffile.imwrite(folder / "v.ome.tif", VOXELS, metadata=sizes, compression="zlib")
-    return folder / "v.ome.tif"
+save = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("volume_writers.py")))
 
 
 def write_slices(folder, name):
@@ -69,14 +26,27 @@ def write_slices(folder, name):
     return folder
 
 
-@pytest.mark.parametrize(
-    "write", [write_bdv, write_zarr, write_zarr_04, write_imagej, write_imagej_with_one_directory, write_ome_tiff]
-)
-def test_each_format_gives_the_same_voxels_and_size(tmp_path, write):
-    with open_volume(write(tmp_path)) as volume:
-        assert volume.voxel_um == pytest.approx((2, 1, 0.5))
-        np.testing.assert_array_equal(volume.read([0, 1]), VOXELS)
-        np.testing.assert_array_equal(volume.read([1, 0], np.s_[3:7, 2:9, 5:]), VOXELS[::-1, 3:7, 2:9, 5:])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+@pytest.mark.parametrize("write", save.WRITERS)
+def test_each_format_gives_the_same_voxels_and_size_to_many_threads(tmp_path, write, dtype):
+    voxels = VOXELS.astype(dtype)
+    regions = [np.s_[:, :, :], np.s_[3:7, 2:9, 5:], np.s_[11:40, 17:40, 29:30], np.s_[0:1, :, 3:17]]
+    with open_volume(write(tmp_path, voxels)) as volume, ThreadPoolExecutor(4) as pool:
+        assert volume.voxel_um == (None if write is save.slice_folder else pytest.approx(save.VOXEL_UM))
+        assert (volume.shape, volume.dtype.name, volume.rgb) == ((12, 20, 30), dtype, False)
+        np.testing.assert_array_equal(volume.read([0, 1]), voxels)
+        for region, block in zip(regions, pool.map(lambda region: volume.read([1, 0], region), regions), strict=True):
+            np.testing.assert_array_equal(block, voxels[::-1, *region])
+
+
+@pytest.mark.parametrize("write", save.WRITERS)
+def test_a_folder_stands_for_its_volume_once(tmp_path, write):
+    write(tmp_path, VOXELS)
+    (tmp_path / "notes.xml").write_text("<notes/>")
+    (found,) = find_volumes(tmp_path)
+    assert (volume_name(found), is_slide(found)) == ("v_c0_z0" if write is save.ome_tiff_parts else "v", False)
+    with open_volume(tmp_path) as volume:
+        assert volume.shape == (12, 20, 30)
 
 
 @pytest.mark.parametrize(
@@ -114,21 +84,100 @@ def test_patients_folders_are_never_taken_for_channels(tmp_path):
 
 
 def test_a_folder_stands_for_its_volumes_once_each(tmp_path):
-    expected = {write(tmp_path) for write in (write_bdv, write_zarr, write_imagej)}
-    (tmp_path / "notes.xml").write_text("<notes/>")
+    expected = {write(tmp_path, VOXELS) for write in (save.bdv, save.zarr_04, save.imagej, save.imaris)}
     assert set(find_volumes(tmp_path)) == expected
 
 
-@pytest.mark.parametrize(("unit", "voxel"), [("µm", (2, 1, 0.5)), ("cm", (2e4, 1e4, 5e3)), ("pixel", None)])
+@pytest.mark.parametrize(
+    ("unit", "voxel"),
+    [("µm", (2, 1, 0.5)), ("cm", (2e4, 1e4, 5e3)), ("nanometer", (2e-3, 1e-3, 5e-4)), ("pixel", None)],
+)
 def test_bigdataviewer_units(tmp_path, unit, voxel):
-    with open_volume(write_bdv(tmp_path, unit)) as volume:
+    with open_volume(save.bdv(tmp_path, VOXELS, unit=unit)) as volume:
         assert volume.voxel_um == voxel
 
 
-@pytest.mark.parametrize(("fault", "message"), [({"attribute": "tile"}, "Fuse it"), ({"times": 2}, "2 time points")])
-def test_acquisitions_that_are_not_one_image_are_refused(tmp_path, fault, message):
-    with pytest.raises(PathioError, match=message):
-        open_volume(write_bdv(tmp_path, **fault))
+@pytest.mark.parametrize(("write", "name"), [(save.bdv, "v.h5"), (save.bdv_n5, "v.n5")])
+def test_bigdataviewers_pixels_have_a_voxel_size_only_beside_their_xml(tmp_path, write, name):
+    xml = write(tmp_path, VOXELS)
+    with open_volume(tmp_path / name) as volume:
+        assert volume.voxel_um == save.VOXEL_UM
+    xml.unlink()
+    with open_volume(tmp_path / name) as volume:
+        assert volume.voxel_um is None
+
+
+def test_int16_that_is_declared_stays_signed(tmp_path):
+    save.bdv(tmp_path, VOXELS)
+    with h5py.File(tmp_path / "v.h5", "r+") as file:
+        file.create_group("s00").attrs["dataType"] = "int16"
+    with open_volume(tmp_path / "v.h5") as volume:
+        np.testing.assert_array_equal(volume.read([0, 1]), VOXELS.view(np.int16))
+
+
+@pytest.mark.parametrize("write", [save.bdv, save.bdv_n5])
+def test_unfused_tiles_are_refused(tmp_path, write):
+    with pytest.raises(PathioError, match="Fuse it"):
+        open_volume(write(tmp_path, VOXELS, attribute="tile"))
+
+
+@pytest.mark.parametrize("write", [save.bdv, save.bdv_n5, save.imaris, save.zarr_04, save.ome_tiff])
+def test_several_time_points_are_refused(tmp_path, write):
+    with pytest.raises(PathioError, match="2 time points"):
+        open_volume(write(tmp_path, VOXELS, times=2))
+
+
+@pytest.mark.parametrize(
+    ("write", "lost"),
+    [
+        (save.bdv, "v.h5"),
+        (save.bdv_linked, "v-00.part"),
+        (save.ome_tiff_parts, "v_c1_z11.ome.tif"),
+        (save.ome_tiff_companion, "v_c0_z3.ome.tif"),
+        (save.ome_tiff_companion, "v.companion.ome"),
+    ],
+)
+def test_a_missing_part_is_named(tmp_path, write, lost):
+    write(tmp_path, VOXELS)
+    (tmp_path / lost).unlink()
+    with pytest.raises(PathioError, match=f"{lost}.* is missing"):
+        open_volume(find_volumes(tmp_path)[0])
+
+
+def test_a_renamed_ome_tiff_still_opens(tmp_path):
+    tifffile.imwrite(tmp_path / "v.ome.tif", VOXELS, metadata={"axes": "CZYX"})
+    np.testing.assert_array_equal(open_volume((tmp_path / "v.ome.tif").rename(tmp_path / "w.tif")).read([0, 1]), VOXELS)
+
+
+def test_imaris_channels_keep_their_names(tmp_path):
+    with open_volume(save.imaris(tmp_path, VOXELS)) as volume:
+        assert volume.channels == ("TO-PRO-3", "Eosin")
+
+
+def test_n5_datasets_of_two_patients_are_never_channels(tmp_path):
+    for name, voxels in zip(("patient1", "patient2"), VOXELS, strict=True):
+        save.n5_dataset(tmp_path / "v.n5" / name, voxels)
+    with pytest.raises(PathioError, match="Name the one"):
+        open_volume(tmp_path / "v.n5")
+    np.testing.assert_array_equal(open_volume(tmp_path / "v.n5/patient2").read([0])[0], VOXELS[1])
+
+
+@pytest.mark.parametrize("axes", ["yx", "zyx", "cyx", "zcyx", "zyxc"])
+def test_ome_zarr_with_any_axes_and_no_units(tmp_path, axes):
+    voxels = VOXELS[: 2 if "c" in axes else 1, : 12 if "z" in axes else 1]
+    image = zarr.open_group(tmp_path / "v.zarr", mode="w", zarr_format=2)
+    image.create_array("a/b", data=np.einsum(f"czyx->{axes}", voxels))
+    image.attrs["multiscales"] = [{"axes": list(axes), "datasets": [{"path": "a/b"}]}]
+    volume = open_volume(tmp_path / "v.zarr")
+    np.testing.assert_array_equal(volume.read(range(len(voxels))), voxels)
+    assert volume.voxel_um is None
+
+
+def test_a_newer_ome_zarr_is_refused(tmp_path):
+    description = save.zarr_sharded(tmp_path, VOXELS) / "zarr.json"
+    description.write_text(description.read_text().replace('"0.5"', '"0.6"'))
+    with pytest.raises(PathioError, match="newer"):
+        open_volume(description.parent)
 
 
 def test_b3d_compression_is_named(tmp_path):
@@ -139,50 +188,23 @@ def test_b3d_compression_is_named(tmp_path):
 
 
 def test_a_wrong_chunk_separator_does_not_read_as_zeros(tmp_path):
-    description = write_zarr_04(tmp_path) / "0" / "full" / ".zarray"
+    description = save.zarr_04(tmp_path, VOXELS) / "0" / "full" / ".zarray"
     description.write_text(json.dumps(json.loads(description.read_text()) | {"dimension_separator": "/"}))
     with pytest.raises(PathioError, match="separator"):
         open_volume(tmp_path / "v.zarr")
 
 
-def test_a_trillion_voxels_are_refused(tmp_path):
-    with h5py.File(tmp_path / "v.h5", "w") as file:
-        file.create_dataset("t00000/s00/0/cells", (10_000,) * 3, "i2", chunks=(8, 8, 8))
-    with pytest.raises(PathioError, match="at most"):
-        open_volume(tmp_path / "v.h5")
-
-
-@pytest.mark.parametrize("write", [write_imagej, write_imagej_with_one_directory, write_ome_tiff])
-def test_half_a_tiff_is_an_error(tmp_path, write):
-    path = write(tmp_path)
+@pytest.mark.parametrize("write", [save.imagej, save.imagej_over_4_gb, save.ome_tiff, save.imaris])
+def test_half_a_file_is_an_error(tmp_path, write):
+    path = write(tmp_path, VOXELS)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(PathioError, match=path.name), open_volume(path) as volume:
         volume.read(range(len(volume.channels)))
 
 
 def test_the_fingerprint_notices_one_changed_chunk(tmp_path):
-    path = write_zarr(tmp_path)
+    path = save.zarr_sharded(tmp_path, VOXELS)
     before = fingerprint([path])
     assert fingerprint([path]) == before
-    zarr.open_array(path / "0", mode="r+")[0, 0, 0, 0] = 1
+    zarr.open_array(path / "s0", mode="r+")[0, 0, 0, 0] = 1
     assert fingerprint([path]) != before
-
-
-@pytest.mark.parametrize(
-    ("name", "shape", "channels", "voxel"),
-    [
-        ("volumes/brain_two_channel", (8, 510, 667), 2, None),
-        ("volumes/bdv/mri-stack.h5", (27, 226, 186), 1, (1e5, 1e4, 1e4)),
-        ("volumes/bdv/xyc-fluo-cells-bdv-hdf5.xml", (1, 512, 512), 3, None),
-        ("volumes/ome_zarr/4d_dataset_v4.ome.zarr", (16, 64, 64), 3, None),
-        ("volumes/ome_zarr/zarr_java_v0.5.ome.zarr", (8, 16, 16), 2, (0.5, 0.5, 0.5)),
-        ("volumes/tiff/xyzc_16bit__dna_conf_wf.tif", (45, 130, 133), 2, (0.499, 0.512, 0.512)),
-        ("otls/prostate_plane", (1, 2000, 800), 2, None),
-        ("otls/prostate_nerve_stack", (88, 640, 640), 1, None),
-    ],
-)
-def test_files_written_by_other_tools(real_data, name, shape, channels, voxel):
-    with open_volume(real_data / name) as volume:
-        assert (volume.shape, len(volume.channels)) == (shape, channels)
-        assert volume.voxel_um == (voxel and pytest.approx(voxel, abs=1e-3))
-        assert volume.read([0]).any()

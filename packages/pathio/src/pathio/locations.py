@@ -27,7 +27,7 @@ def location(path: str | Path) -> str:
 def file_system(url: str) -> tuple[Any, str]:
     """The fsspec file system of an address, and the address as that file system spells it."""
     try:
-        from fsspec.core import url_to_fs
+        from fsspec.core import url_to_fs  # type: ignore[import-untyped]
 
         system, inner = url_to_fs(url)
     except ImportError as error:

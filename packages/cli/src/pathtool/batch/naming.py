@@ -1,15 +1,18 @@
 """A result folder's name for each input."""
 
 import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from pathio.locations import location, url_of
+
 
 def name_inputs(paths: Iterable[Path], name_of: Callable[[Path], str]) -> dict[str, Path]:
     """Each distinct input under a name of its own. Namesakes take their folders' names, then their suffixes."""
-    unique = list({path.resolve(): path.absolute() for path in paths}.values())
+    unique = list({location(path): path if url_of(path) else path.absolute() for path in paths}.values())
     candidates = {path: _candidates(path, name_of(path)) for path in unique}
     names = {path: options[0] for path, options in candidates.items()}
     for step in range(1, 4):
@@ -19,6 +22,6 @@ def name_inputs(paths: Iterable[Path], name_of: Callable[[Path], str]) -> dict[s
 
 
 def _candidates(path: Path, name: str) -> list[str]:
-    digest = hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]
+    digest = hashlib.sha256(os.fsencode(location(path))).hexdigest()[:8]
     options = [name, f"{path.parent.name}_{name}", f"{path.parent.name}_{path.name}", f"{name}_{digest}"]
     return [re.sub(r'^\.|[<>:"/\\|?*\x00-\x1f]', "_", option) for option in options]

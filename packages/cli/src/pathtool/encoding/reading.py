@@ -1,5 +1,6 @@
 """Reading options as text, the same on the command line and in a table's columns."""
 
+import re
 from dataclasses import asdict
 
 from pathio import ReadOptions
@@ -17,13 +18,19 @@ def parse_reading(
     voxel = None
     if voxel_um:
         try:
-            z, y, x = map(float, voxel_um.split(","))
+            z, y, x = map(float, _sizes(voxel_um))
         except ValueError:
             z = y = x = 0
         if not all(0 < size < float("inf") for size in (z, y, x)):
             raise UsageError(f"The voxel size must be three sizes above 0, such as 1,0.9,0.9, not {voxel_um}.")
         voxel = (z, y, x)
     return ReadOptions(voxel, nuclear or None, cytoplasm or None, axes[depth_axis.lower()] if depth_axis else None)
+
+
+def _sizes(text: str) -> list[str]:
+    """With decimal commas, the sizes are parted by semicolons or by x."""
+    parts = re.split("[;x\u00d7]", text)
+    return [part.replace(",", ".") for part in parts] if len(parts) > 1 else text.split(",")
 
 
 def reading_cells(options: ReadOptions) -> dict[str, str]:

@@ -15,8 +15,10 @@ def write_trident(path: Path, encoded: EncodedSlide, encoder: str, origin: str) 
     slide, tile_um = encoded.tiles.slide, encoded.tiles.tiling.tile_um
     corners = np.round(encoded.positions * tile_um / slide.pixel_um).astype(np.int64) + slide.origin_px
     mpp = float(slide.pixel_um[1])
+    stain = " normalised stain" if encoded.tiles.tiling.normalise_stain else ""
+    recipe = origin.removeprefix(encoded.store.name).strip() + stain
     with whole_file(path) as draft, h5py.File(draft, "w") as file:
-        file.attrs["pathtool_origin"] = origin
+        file.attrs.update(pathtool_origin=origin, pathtool_recipe=recipe, pathtool_blurred_share=encoded.blurred_share)
         file.create_dataset("features", data=encoded.features).attrs.update(encoder=encoder, name=path.stem)
         file.create_dataset("coords", data=corners[:, ::-1]).attrs.update(
             patch_size=PATCH_PX,

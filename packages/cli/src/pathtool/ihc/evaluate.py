@@ -17,7 +17,7 @@ from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.slides import SlideEncoder
 from pathtool.evaluations import METRICS_FILE, claim_folder, digest, refuse_if_trained_on
 from pathtool.files import write_json
-from pathtool.ihc.cohort import encode_cohort
+from pathtool.ihc.cohort import choose_features, encode_cohort
 from pathtool.ihc.figures import Figures, Scoreboard
 from pathtool.ihc.manifest import Entry, Manifest, read_manifest
 from pathtool.ihc.model import IhcModel
@@ -46,13 +46,17 @@ class Evaluation:
         settings, recipe, compute = settings or Settings(), recipe or SlideRecipe(), compute or Compute()
         _, entries = read_manifest(self.manifest)
         check_patients([e.requested for e in entries], [e.patient for e in entries], FEWEST_PATIENTS + 2)
-        encoder = SlideEncoder(recipe, compute.load(recipe), compute)
-        features = encoder.description | {"networks": [network.key for network in encoder.encoder.networks]}
+        encoder = choose_features(entries, recipe, compute)
+        features = (
+            encoder.description | {"networks": [network.key for network in encoder.encoder.networks]}
+            if isinstance(encoder, SlideEncoder)
+            else asdict(encoder)
+        )
         chosen = asdict(settings) | {"members_kind": settings.kind.name, "folds": folds}
         origin = self._claim(entries, {"features": features, "settings": chosen})
         with encode_cohort(entries, encoder, pixels=settings.kind.name != Heads.name) as cohort:
             rounds = min(folds, len({entry.patient for entry in cohort.slides}))
-            with workshop(encoder, "Cross-validating", rounds * settings.members_trained) as place:
+            with workshop(compute, "Cross-validating", rounds * settings.members_trained) as place:
                 held_out = cross_validate(list(cohort.slides.values()), settings, folds, place)
         return self._write(
             origin, Scoreboard(cohort, dict(zip(cohort.slides, held_out, strict=True)), settings.sensitivity)
@@ -63,11 +67,14 @@ class Evaluation:
         table, entries = read_manifest(self.manifest)
         for entry in entries:
             refuse_if_trained_on(entry.row, entry.patient, entry.fingerprint, model.card.training)
+            if problem := model.mismatch(entry.signature.kind if entry.signature else None):
+                entry.row.complain(problem)
         table.check()
         check_patients([entry.requested for entry in entries], [entry.patient for entry in entries], 1)
         origin = self._claim(entries, {"model_sha256": model.sha256})
         thresholds = {point.aim: point.threshold for point in model.card.operating_points}
-        with encode_cohort(entries, model.encoder, pixels=model.card.members != Heads.name) as cohort:
+        encoder = model.card.features or model.encoder
+        with encode_cohort(entries, encoder, pixels=model.card.members != Heads.name) as cohort:
             held_out = {entry: HeldOut.of(slide, model.requester, thresholds) for entry, slide in cohort.slides.items()}
         return self._write(origin, Scoreboard(cohort, held_out, model.card.sensitivity))
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from ihcreq.ensemble import TileOutputs
 from pathtool.encoding.slides import EncodedSlide
@@ -30,28 +30,32 @@ class Focus:
 
 
 def find_foci(encoded: EncodedSlide, outputs: TileOutputs, at_least_one: bool) -> list[Focus]:
-    """By their top tile, the most ambiguous first. A request always points somewhere."""
-    probability, slide = outputs.probability, encoded.tiles.slide
-    chosen = outputs.ambiguous
+    slide, tile_um = encoded.tiles.slide, encoded.tiles.tiling.tile_um
+    starts, ends = (np.minimum((encoded.positions + end) * tile_um / slide.pixel_um, slide.shape) for end in (0, 1))
+    return join_tiles(starts, ends, outputs, at_least_one)
+
+
+def join_tiles(
+    starts: NDArray[np.float64], ends: NDArray[np.float64], outputs: TileOutputs, at_least_one: bool
+) -> list[Focus]:
+    """By their top tile, the most ambiguous first. A request always points somewhere. Corners are y, x pixels."""
+    probability, chosen = outputs.probability, outputs.ambiguous
     chosen[probability.argmax()] |= at_least_one
-    grid = np.zeros(encoded.tiles.share.shape, np.uint8)
-    grid[tuple(encoded.positions[chosen].T)] = 1
-    labels = cv2.connectedComponents(grid, connectivity=4)[1][tuple(encoded.positions.T)]
-    foci = []
-    for label in np.unique(labels[chosen]):
-        rows = np.flatnonzero(labels == label)
-        (top, left), (bottom, right) = (
-            np.minimum((encoded.positions[rows] + corner) * encoded.tiles.tiling.tile_um / slide.pixel_um, slide.shape)
-            .round(1)
-            .T
-            for corner in (0, 1)
-        )
-        outline = shapely.union_all(shapely.box(left, top, right, bottom)).simplify(0)
-        best = int(rows[probability[rows].argmax()])
-        foci.append(
-            Focus(outline, best, len(rows), float(probability[rows].mean()), float(outputs.variance[best] ** 0.5))
-        )
-    return sorted(foci, key=lambda focus: -probability[focus.top_tile])
+    rows = np.flatnonzero(chosen)
+    (top, left), (bottom, right) = (corners[rows].round(1).T for corners in (starts, ends))
+    boxes = shapely.box(left, top, np.maximum(right, left + 0.1), np.maximum(bottom, top + 0.1))
+    centres, foci = shapely.STRtree(shapely.centroid(boxes)), []
+    for outline in shapely.get_parts(shapely.union_all(boxes)):
+        own = np.sort(rows[centres.query(outline, predicate="contains")])
+        best = int(own[probability[own].argmax()])
+        figures = float(probability[own].mean()), float(outputs.variance[best] ** 0.5)
+        foci.append(Focus(outline.simplify(0), best, len(own), *figures))
+    return sorted(foci, key=lambda focus: (-probability[focus.top_tile], focus.top_tile))
+
+
+def outputs_as_maps(outputs: TileOutputs) -> dict[str, NDArray[Any]]:
+    """From 0 to 1. A standard deviation of 0.25 is members as far apart as 0.2 and 0.8."""
+    return {"Ambiguity": outputs.probability, "Uncertainty": (outputs.variance**0.5 / 0.25).clip(0, 1)}
 
 
 def as_geojson(foci: Sequence[Focus]) -> dict[str, Any]:

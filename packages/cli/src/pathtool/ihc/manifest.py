@@ -9,6 +9,8 @@ from pathlib import Path
 import shapely
 
 from pathio import Annotation, PathioError, Slide, fingerprint, open_slide, read_annotations
+from pathio.locations import url_of
+from pathtool.ihc.feature_files import Signature, blank_slide, check_one_kind, is_feature_file, load_features
 from pathtool.tables.read import Table, read_table
 from pathtool.tables.row import Row, check_spelling
 
@@ -36,6 +38,8 @@ class Entry:
     mpp: float | None
     readings: dict[str, bool]
     foci: list[Annotation] = field(default_factory=list)
+    signature: Signature | None = None
+    """Of a feature file that stands in for the slide."""
 
     @property
     def patient(self) -> str:
@@ -66,10 +70,11 @@ def read_manifest(manifest: Manifest) -> tuple[Table, list[Entry]]:
         row.text("patient", required=True)
         row.yes_no("ihc_requested")
         if path := row.path("slide", required=True):
-            slides[path.resolve()].append(row)
+            slides[path if url_of(path) else path.resolve()].append(row)
     outlines: dict[Row, list[Annotation]] = {}
     entries = [entry for path, rows in slides.items() if (entry := _entry(path, rows, manifest, outlines))]
     _check_classes(outlines, manifest.focus_classes)
+    check_one_kind({entry.row: entry.signature for entry in entries})
     table.check()
     return table, entries
 
@@ -80,18 +85,21 @@ def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, 
     for row in rows:
         if (earlier := readers.setdefault(row.text("reader").casefold(), row)) is not row:
             row.complain(f"has the same slide as row {earlier.number}. Remove one, or name each one's reader.")
-        for column in ("patient", "case", "block", "mpp"):
+        for column in ("patient", "case", "block", "mpp", "encoder"):
             if row.text(column) != first.text(column):
                 row.complain(f"gives its slide another {column} than row {first.number} does.")
     if (mpp := first.number_in("mpp")) == 0:
         first.complain("mpp must be above 0.")
     readings = {reader: bool(row.yes_no("ihc_requested")) for reader, row in readers.items()}
+    mpp = mpp or manifest.mpp
     try:
-        with open_slide(path, mpp or manifest.mpp) as slide:
-            if slide.mpp is None:
+        file = load_features(path, mpp) if is_feature_file(path) else None
+        with blank_slide(file) if file else open_slide(path, mpp) as slide:
+            if slide.mpp is None and (file is None or any(row.text("annotations") for row in rows)):
                 first.complain(f"{path.name} stores no pixel size. Give it in an mpp column, or with --mpp.")
                 return None
-            entry = Entry(first, path, fingerprint(slide.sources), mpp or manifest.mpp, readings)
+            signature = Signature.of(file, first) if file else None
+            entry = Entry(first, path, fingerprint(slide.sources), mpp, readings, signature=signature)
             # Outlines on a slide that needed no IHC mark something else.
             for row in (row for row in rows if entry.requested and row.yes_no("ihc_requested")):
                 outlines[row] = _outlines(row, slide, manifest.focus_classes)

@@ -7,10 +7,12 @@ from pathlib import Path
 from ihcreq.saving import load_requester
 from ihcreq.thresholds import Rate
 from pathfeat import choose_device
+from pathfeat.foreign import FeatureKind
 from pathio import Tiling
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.segmenters import SEGMENTER_FILE
 from pathtool.encoding.slides import SlideEncoder
+from pathtool.errors import PathtoolError
 from pathtool.model_folder import Card, EncoderRecord, Record, TrainedOn, read_card
 
 
@@ -36,6 +38,8 @@ class IhcCard(Card):
     classes: tuple[str, str] = ("no_request", "request")
     encoder: EncoderRecord
     preprocessing: Tiling
+    features: FeatureKind | None = None
+    """For a model that takes feature files, whose `encoder` is only a name."""
     members: str
     prevalence: float
     sensitivity: float
@@ -54,8 +58,25 @@ class IhcModel:
         self.card, self.sha256 = read_card(self.folder, IhcCard)
         self.requester = load_requester(self.folder, choose_device(self.compute.device))
 
+    def mismatch(self, kind: FeatureKind | None) -> str | None:
+        """Why it cannot take this kind of features, or with None a slide."""
+        own = self.card.features
+        if own is None:
+            problem = f"is a feature file, but {self.folder} takes slides. Give the slide, or train on such files."
+            return problem if kind else None
+        if kind is None:
+            return f"is not a feature file, but {self.folder} takes {own.tool}'s. Give one, or train on slides."
+        difference = own.difference(kind)
+        return difference and f"its features are {difference} as in training. Encode it as training's slides were."
+
+    def check_features(self, path: Path, kind: FeatureKind | None) -> None:
+        if problem := self.mismatch(kind):
+            raise PathtoolError(f"{path}: {problem}")
+
     @cached_property
     def encoder(self) -> SlideEncoder:
+        if self.card.features:
+            raise PathtoolError(f"{self.folder}: takes {self.card.features.tool}'s feature files. Train one on slides.")
         segmenter = self.folder / SEGMENTER_FILE if SEGMENTER_FILE in self.card.files_sha256 else None
         recipe = SlideRecipe(self.card.encoder.name, self.card.preprocessing, segmenter)
         return SlideEncoder(recipe, self.card.encoder.load(self.folder, self.compute, self._weights), self.compute)

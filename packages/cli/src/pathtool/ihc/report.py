@@ -13,7 +13,7 @@ from ihcreq.slides import Tiles
 from pathio.slide.tissue import OVERVIEW_MPP
 from pathtool.batch.patch_maps import write_patch_maps
 from pathtool.encoding.slides import EncodedSlide
-from pathtool.ihc.foci import Focus
+from pathtool.ihc.foci import Focus, outputs_as_maps
 from pathtool.ihc.model import IhcModel
 from pathtool.pages.images import Picture, jpeg_uri
 from pathtool.pages.render import write_page
@@ -49,12 +49,15 @@ def write_report(path: Path, name: str, result: dict[str, Any], evidence: Eviden
     )
 
 
+def write_feature_report(path: Path, name: str, result: dict[str, Any], picture: Picture, model: IhcModel) -> None:
+    write_page(path, "ihc.html", name=name, result=result, card=model.card, picture=picture, foci=[])
+
+
 def _overview(evidence: Evidence, shown: list[Focus], with_maps: bool) -> Picture:
     tiles, outputs = evidence.encoded.tiles, evidence.assessment.outputs
     mpp = float(np.clip(tiles.slide.size_um.max() / _OVERVIEW_PX, 1.0, OVERVIEW_MPP))
     rgb = tiles.tissue.overview if mpp == OVERVIEW_MPP else tiles.slide.overview(mpp)
-    # A standard deviation of 0.25 is members as far apart as 0.2 and 0.8.
-    maps = {"Ambiguity": outputs.probability, "Uncertainty": (outputs.variance**0.5 / 0.25).clip(0, 1)}
+    maps = outputs_as_maps(outputs)
     corners = evidence.encoded.positions * tiles.tiling.tile_um
     return Picture(rgb, mpp, corners, tiles.tiling.tile_um, maps if with_maps else {}, [f.top_tile for f in shown])
 

@@ -14,9 +14,11 @@ from pathtool.encoding.slides import Unusable
 from pathtool.errors import UsageError
 from pathtool.files import whole_folder, write_json
 from pathtool.ihc.decision import Decision, decide, not_assessed
-from pathtool.ihc.foci import as_geojson, find_foci
+from pathtool.ihc.feature_files import find_feature_files, is_feature_file, load_features
+from pathtool.ihc.feature_run import judge_features
+from pathtool.ihc.foci import Focus, as_geojson, find_foci
 from pathtool.ihc.model import IhcModel
-from pathtool.ihc.report import Evidence, write_report
+from pathtool.ihc.report import FOCI_SHOWN, Evidence, write_feature_report, write_report
 from pathtool.tables.write import write_csv
 
 Result = dict[str, Any]
@@ -31,11 +33,13 @@ class Requesting:
     overwrite: bool = False
 
     def run(self, inputs: Iterable[Path], out: Path) -> Outcomes[Result]:
-        """Decide on slides, or folders of them. A slide that cannot be read both fails and is `not_assessed`."""
-        slides, out = name_inputs((found for path in inputs for found in find_slides(path)), slide_name), Path(out)
+        """Decide on slides or feature files, or folders of them. One that is unreadable fails and is `not_assessed`."""
+        find = find_feature_files if self.model.card.features else find_slides
+        slides, out = name_inputs((found for path in inputs for found in find(Path(path))), slide_name), Path(out)
         if not slides:
             raise UsageError("There are no inputs. Name a slide, or a folder of them.")
-        _ = self.model.encoder  # Missing weights are one error, not one for each slide.
+        if not self.model.card.features:
+            _ = self.model.encoder  # Missing weights are one error, not one for each slide.
         outcomes = run_each(slides, lambda name, path: self.one(path, out / name), self.model.compute.progress)
         _write_decisions(out, outcomes.failed)
         return outcomes
@@ -60,6 +64,9 @@ class Requesting:
             (folder / RESULT_FILE).is_file() and read_result(folder).get("decision") == "not_assessed"
         )
         try:
+            if is_feature_file(path):
+                return self._features(path, folder, overwrite)
+            self.model.check_features(path, None)
             with open_slide(path, self.mpp) as slide:
                 origin = self._origin(path, fingerprint(slide.sources), slide.mpp)
                 return finished_result(folder, origin, overwrite) or self._write(folder, origin, *self.judge(slide))
@@ -70,14 +77,35 @@ class Requesting:
                 self._write(folder, origin, not_assessed("unreadable", f"the slide is unreadable. {error}"), None)
             raise
 
+    def _features(self, path: Path, folder: Path, overwrite: bool) -> Result:
+        mark, file = fingerprint([path] if path.exists() else []), load_features(path, self.mpp)
+        origin = self._origin(path, mark, (file.mpp, file.mpp) if file.mpp else None)
+        if finished := finished_result(folder, origin, overwrite):
+            return finished
+        found = judge_features(file, self.model, FOCI_SHOWN)
+        result = origin | found.figures | self._common(found.foci, found.warnings)
+        with whole_folder(folder) as draft:
+            write_json(draft / "foci.geojson", as_geojson(found.foci))
+            write_feature_report(draft / "report.html", folder.name, result, found.picture, self.model)
+            write_json(draft / RESULT_FILE, result)
+        return result
+
+    def _common(self, foci: list[Focus], warnings: list[str]) -> Result:
+        caution = self.model.card.training.caution()
+        return {
+            "threshold": self.model.requester.threshold,
+            "warnings": [caution, *warnings] if caution else warnings,
+            "foci": [focus.as_json() for focus in foci],
+        }
+
     def _origin(self, path: Path, mark: str, mpp: tuple[float, float] | None) -> Result:
-        settings = {"mpp": list(mpp) if mpp else None, "precision": self.model.encoder.encoder.precision}
+        encoder = self.model.card.encoder if self.model.card.features else self.model.encoder.encoder
+        settings = {"mpp": list(mpp) if mpp else None, "precision": encoder.precision}
         return provenance("ihc", path, mark, self.model.sha256, settings)
 
     def _write(self, folder: Path, origin: Result, decision: Decision, evidence: Evidence | None) -> Result:
-        caution, foci = self.model.card.training.caution(), evidence.foci if evidence else []
-        result = origin | asdict(decision) | {"threshold": self.model.requester.threshold}
-        result |= {"warnings": [caution] if caution else [], "foci": [focus.as_json() for focus in foci]}
+        foci = evidence.foci if evidence else []
+        result = origin | asdict(decision) | self._common(foci, [])
         if evidence:
             result |= {
                 "tiles": len(evidence.tiles),

@@ -16,11 +16,13 @@ from ihcreq.saving import save_requester
 from ihcreq.slides import LabelledSlide
 from ihcreq.thresholds import Rate
 from mil3d.metrics import Bootstrap, auc
+from pathfeat import choose_device
+from pathfeat.foreign import FeatureKind
+from pathio import Tiling
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.segmenters import SEGMENTER_FILE
-from pathtool.encoding.slides import SlideEncoder
 from pathtool.files import check_replaceable, whole_folder
-from pathtool.ihc.cohort import encode_cohort
+from pathtool.ihc.cohort import choose_features, encode_cohort
 from pathtool.ihc.manifest import Manifest, read_manifest
 from pathtool.ihc.model import IhcCard, IhcModel, OperatingPoint, TrainingSummary
 from pathtool.model_folder import CARD_FILE, EncoderRecord, patient_code
@@ -40,10 +42,10 @@ def train(
     check_replaceable(out, CARD_FILE, overwrite)
     _, entries = read_manifest(manifest)
     check_patients([entry.requested for entry in entries], [entry.patient for entry in entries], FEWEST_PATIENTS)
-    encoder = SlideEncoder(recipe, compute.load(recipe), compute)
+    encoder = choose_features(entries, recipe, compute)
     with encode_cohort(entries, encoder, pixels=settings.kind.name != Heads.name) as cohort:
         slides = list(cohort.slides.values())
-        with workshop(encoder, "Training the ensemble", settings.members_trained) as place:
+        with workshop(compute, "Training the ensemble", settings.members_trained) as place:
             requester, scores = fit_requester(slides, settings, place)
     requested, patients = [slide.requested for slide in slides], [slide.patient for slide in slides]
     held_out = Bootstrap(requested, patients).estimate(auc, scores)
@@ -51,9 +53,15 @@ def train(
         save_requester(requester, folder)
         if recipe.segmenter:
             shutil.copyfile(recipe.segmenter, folder / SEGMENTER_FILE)
+        if isinstance(encoder, FeatureKind):
+            record = EncoderRecord(name=encoder.encoder or "unnamed", weights_sha256={}, precision="stored", files={})
+            tiling, kind = Tiling(encoder.tile_um), encoder
+        else:
+            record, tiling, kind = EncoderRecord.keep(encoder.encoder, folder), recipe.tiling, None
         IhcCard(
-            encoder=EncoderRecord.keep(encoder.encoder, folder),
-            preprocessing=recipe.tiling,
+            encoder=record,
+            preprocessing=tiling,
+            features=kind,
             members=settings.kind.name,
             prevalence=settings.prevalence or float(np.mean(requested)),
             sensitivity=settings.sensitivity,
@@ -75,10 +83,10 @@ def train(
 
 
 @contextmanager
-def workshop(encoder: SlideEncoder, description: str, members: int) -> Iterator[Workshop]:
+def workshop(compute: Compute, description: str, members: int) -> Iterator[Workshop]:
     """Checkpoints are named by the features of their training tiles, so all cohorts can share one folder."""
-    with encoder.compute.progress(description, members) as advance:
-        yield Workshop(encoder.encoder.device, encoder.compute.cache / "checkpoints", advance)
+    with compute.progress(description, members) as advance:
+        yield Workshop(choose_device(compute.device), compute.cache / "checkpoints", advance)
 
 
 def _operating_points(

@@ -4,18 +4,22 @@ import csv
 import io
 import re
 import unicodedata
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import islice
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from pathtool.errors import PathtoolError
-from pathtool.tables.row import Row
+from pathtool.tables.row import GROUPED, Row
 from pathtool.tables.write import FORMULA
 
 MAX_BYTES = 64 << 20
 MAX_ROWS = 200_000
+MAX_CELLS = 20_000_000
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _TITLE_ROWS = 20
@@ -42,20 +46,21 @@ def read_table(path: Path, layouts: Sequence[Sequence[str]]) -> Table:
     if path.stat().st_size > MAX_BYTES:
         raise PathtoolError(f"{path}: is over the limit of {MAX_BYTES >> 20} MB for a table. Is it the right file?")
     found = [
-        (grid, number, columns)
-        for grid in _grids(path)
+        (grid, number, columns, separator)
+        for separator, grid in _grids(path)
         for number, cells in enumerate(grid[:_TITLE_ROWS], 1)
         if any(set(layout) <= set(columns := [_column(cell) for cell in cells]) for layout in layouts)
     ]
     if not found:
         wanted = " or ".join(",".join(layout) for layout in layouts)
         raise PathtoolError(f"{path}: has no header with the columns {wanted}. Add or rename them.")
-    grid, start, columns = found[0]
-    if any(other is not grid for other, _, _ in found):
+    grid, start, columns, separator = found[0]
+    if any(other is not grid for other, *_ in found):
         raise PathtoolError(f"{path}: has the table on several sheets. Keep one, or join them.")
     if len(grid) > MAX_ROWS:
         raise PathtoolError(f"{path}: has more than {MAX_ROWS:,} rows. Split it.")
     table = Table(path, columns)
+    unsure = _unsure_points(columns, grid[start:]) if separator not in ("", ",") else set()
     for name in {name for name in columns if name and columns.count(name) > 1}:
         table.problems.append((start, f"the column {name} appears twice."))
     for number, raw in enumerate(grid[start:], start + 1):
@@ -63,27 +68,61 @@ def read_table(path: Path, layouts: Sequence[Sequence[str]]) -> Table:
         if any(cells[len(columns) :]):
             table.problems.append((number, "has more cells than the header. Put quotes round text with a comma."))
         elif any(cells) and list(map(_column, cells)) != columns:
-            table.rows.append(Row(path, number, dict(zip(columns, cells, strict=False)), table.problems))
+            table.rows.append(Row(path, number, dict(zip(columns, cells, strict=False)), table.problems, unsure))
     if not table.rows and not table.problems:
         raise PathtoolError(f"{path}: has a header but no rows. Fill it in.")
     return table
 
 
-def _grids(path: Path) -> Iterator[list[list[str]]]:
+def _unsure_points(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> set[str]:
+    """Where commas do not separate cells, 1.250 may be a thousand, unless its column has a number such as 0.5."""
+    sure = {
+        column
+        for cells in rows
+        for column, cell in zip(columns, cells, strict=False)
+        if re.fullmatch(r"\d+\.\d+", cell.strip()) and not GROUPED.fullmatch(cell.strip())
+    }
+    return set(columns) - sure
+
+
+def _check_workbook(path: Path) -> None:
+    """A sheet is held as a full rectangle, so one stray cell far away can take all memory."""
+    with zipfile.ZipFile(path) as book:
+        if sum(part.file_size for part in book.infolist()) > 8 * MAX_BYTES:
+            raise PathtoolError(f"{path}: is over the limit of {8 * MAX_BYTES >> 20} MB unpacked. Save just the table.")
+        for name in (name for name in book.namelist() if name.startswith("xl/worksheets/")):
+            with book.open(name) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            columns = reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0) if corner else 0
+            if corner and columns * int(corner[2]) > MAX_CELLS:
+                raise PathtoolError(
+                    f"{path}: a sheet reaches cell {(corner[1] + corner[2]).decode()}, over the limit of "
+                    f"{MAX_CELLS:,} cells. Copy the table to a new workbook."
+                )
+
+
+def _grids(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     """Each sheet of a workbook, or a text file as each separator would split it."""
     try:
         if path.suffix.lower() in _WORKBOOKS:
+            if zipfile.is_zipfile(path):
+                _check_workbook(path)
             with CalamineWorkbook.from_path(path) as book:
                 for name in book.sheet_names:
                     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                     rows = sheet.to_python(skip_empty_area=False, nrows=MAX_ROWS + 1)
-                    yield [[str(int(c) if isinstance(c, float) and c.is_integer() else c) for c in r] for r in rows]
+                    yield "", [list(map(_as_text, row)) for row in rows]
         else:
             text = path.read_text("utf-8-sig")
             for separator in ",;\t|":
-                yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
-    except (UnicodeDecodeError, csv.Error, CalamineError) as error:
+                lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+                yield separator, list(islice(lines, MAX_ROWS + 1))
+    except (UnicodeDecodeError, csv.Error, CalamineError, zipfile.BadZipFile) as error:
         raise PathtoolError(f'{path}: cannot be read ({error}). Save it as "CSV UTF-8" or as .xlsx.') from error
+
+
+def _as_text(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _clean(cell: str) -> str:

@@ -2,15 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from pathio.locations import url_of
+from pathio.volume.opening import volume_exists
 
 YES_NO = {
     **dict.fromkeys(("1", "1.0", "1,0", "yes", "y", "true"), True),
     **dict.fromkeys(("0", "0.0", "0,0", "no", "n", "false"), False),
 }
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?")
+GROUPED = re.compile(r"\+?[1-9]\d{0,2}([.,])\d{3}")
+"""A number that reads as a decimal in one country and as thousands in another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,8 @@ class Row:
     cells: Mapping[str, str]
     problems: list[tuple[int, str]]
     """The whole table's."""
+    unsure_points: Container[str] = ()
+    """The columns in which a point may be a thousands separator."""
 
     def complain(self, text: str) -> None:
         self.problems.append((self.number, text))
@@ -36,8 +43,11 @@ class Row:
 
     def number_in(self, column: str, required: bool = False) -> float | None:
         text = self.text(column, required)
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-            self.complain(f"{column} {text} may have a decimal comma or a thousands separator. Write it plainly.")
+        if (mark := GROUPED.fullmatch(text)) and (mark[1] == "," or column in self.unsure_points):
+            self.complain(
+                f"{column} {text} may have a decimal {'comma' if mark[1] == ',' else 'point'} or a thousands "
+                f"separator. Write {text}0 or {text.replace(mark[1], '')}."
+            )
         elif re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", text):
             return float(text.replace(",", "."))
         elif text:
@@ -59,11 +69,13 @@ class Row:
         return YES_NO.get(text.casefold())
 
     def path(self, column: str, required: bool = False) -> Path | None:
-        """An existing path, given relative to the table."""
+        """An existing path, given relative to the table, or a URL."""
         text = self.text(column, required).replace("\\", "/")
+        if "://" in text and url_of(text):
+            return Path(text)
         # macOS stores accents in file names decomposed.
         for form in (text, unicodedata.normalize("NFD", text)) if text else ():
-            if (path := self.table.parent / form).exists():
+            if volume_exists(path := self.table.parent / form):
                 return path
         if text:
             self.complain(f"{column} {text} does not exist. Paths are relative to the table.")

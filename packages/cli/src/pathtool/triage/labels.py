@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pathio import Biopsy, PathioError, ReadOptions, open_volume
-from pathtool.encoding.reading import READ_COLUMNS, merge_reading, parse_reading
+from pathio import ReadOptions
 from pathtool.errors import PathtoolError, UsageError
 from pathtool.tables.read import SUFFIXES, Table, read_table
 from pathtool.tables.row import YES_NO, Row, check_spelling
-from pathtool.triage.carp3d import SLICE_NAME, FeatureFiles, feature_files, group_specimens
 from pathtool.triage.habits import Habits
+from pathtool.triage.locating import Opener, locate_carp3d, locate_slices
+from pathtool.triage.locating import Source as Source
 
 _LAYOUTS = (
     ("patient", "volume", "slice", "label"),
@@ -20,8 +20,6 @@ _LAYOUTS = (
     ("case_id", "slide_id", "label"),
 )
 _USUAL_HIGH_RISK = {("0", "1"): "1", ("normal_tissue", "tumor_tissue"): "tumor_tissue"}
-
-Source = Biopsy | FeatureFiles
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Labels:
     high_risk: Sequence[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
     features: Path | None = None
-    """Where a CARP3D table's .pt files are, if not beside it."""
+    """Where a CARP3D table's .pt files or sections are, if not beside it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +81,11 @@ def open_cohort(labels: Labels, habits: Habits | None = None) -> Iterator[Cohort
     patient_column = "case_id" if carp3d else "patient"
     check_spelling(rows, patient_column)
     with ExitStack() as volumes:
-        located = _locate_features(rows, labels) if carp3d else _locate_slices(rows, labels, habits, volumes)
+        opener, folder = Opener(labels.reading, habits, volumes), labels.features or table.path.parent
+        located = locate_carp3d(rows, folder, opener) if carp3d else locate_slices(rows, opener)
         samples = _merge_readers(located, patient_column, _spellings([row.text("label") for row in rows]))
         table.check()
+        opener.warn_of_colours()
         classes = {label for sample in samples for label in sample.readings.values()}
         high_risk = _high_risk(table.path, classes, labels.high_risk, trained=habits is not None)
         voted = [replace(sample, label=_vote(sample, high_risk)) for sample in samples]
@@ -103,58 +103,6 @@ def _table_path(path: Path) -> Path:
     if len(tables) != 1:
         raise UsageError(f"{path}: holds {len(tables)} tables. Name the one with the labels.")
     return tables[0]
-
-
-def _locate_slices(
-    rows: list[Row], labels: Labels, habits: Habits | None, volumes: ExitStack
-) -> Iterator[tuple[Row, Source, int]]:
-    opened: dict[Path, Biopsy] = {}
-    for row in rows:
-        path, number = row.path("volume", required=True), row.whole_number("slice")
-        depth_um = row.number_in("depth_um")
-        if not row.text("slice") and not row.text("depth_um"):
-            row.complain("has neither a slice nor a depth_um.")
-        if path is None:
-            continue
-        try:
-            options = merge_reading(parse_reading(*map(row.text, READ_COLUMNS)), labels.reading)
-            volume = open_volume(path)
-            # BigDataViewer's two files are one volume, so it is known by its first source, not by its path.
-            known = opened.get(key := volume.sources[0].resolve())
-            if known is None:
-                volumes.enter_context(volume)
-            else:
-                volume.close()
-                volume = known.volume
-            biopsy = Biopsy(volume, habits.complete(volume, options) if habits else options)
-        except (PathioError, UsageError) as error:
-            row.complain(str(error))
-            continue
-        if known and known.settings() != biopsy.settings():
-            row.complain("reads its volume with other settings than an earlier row. Make them agree.")
-        biopsy = opened.setdefault(key, biopsy)
-        by_depth = None if depth_um is None else round(depth_um / biopsy.step_um)
-        index = by_depth if number is None else number
-        if index is not None and by_depth not in (None, index):
-            row.complain(f"slice {number} is not at depth_um {depth_um:g}. Keep one of the two.")
-        elif index is not None and index >= biopsy.n_slices:
-            row.complain(f"slice {index} is out of range: its volume has slices 0 to {biopsy.n_slices - 1}.")
-        elif index is not None:
-            yield row, biopsy, index
-
-
-def _locate_features(rows: list[Row], labels: Labels) -> Iterator[tuple[Row, Source, int]]:
-    folder = labels.features or rows[0].table.parent
-    step_um = labels.reading.voxel_um[0] if labels.reading.voxel_um else None
-    specimens = {found.path.name: found for found in group_specimens(feature_files(folder), step_um)}
-    if not specimens:
-        raise PathtoolError(f"{folder}: holds no pt_files/<specimen>_<slice>.pt. Say where they are with --features.")
-    for row in rows:
-        name = SLICE_NAME.fullmatch(row.text("slide_id").removesuffix(".pt"))
-        if name and name[1] in specimens and int(name[2]) in specimens[name[1]].files:
-            yield row, specimens[name[1]], specimens[name[1]].slices.index(int(name[2]))
-        else:
-            row.complain(f"there is no feature file {row.text('slide_id')}.pt in {folder}.")
 
 
 def _spellings(labels: Sequence[str]) -> dict[str, str]:

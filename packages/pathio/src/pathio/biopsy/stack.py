@@ -18,6 +18,7 @@ PIXEL_RANGE_UM = (0.05, 4.0)
 """Coarser than this, nuclei are not resolved."""
 STEP_RANGE_UM = (0.05, 500.0)
 _ON_END_RATIO = 5
+_THINNEST_NUMBERED_UM = 0.3
 _SWAPPED_RATIO = 1.5
 
 
@@ -85,7 +86,7 @@ class Biopsy:
             if reverse.survey.has_tissue:
                 as_cytoplasm, as_nuclear = reverse.survey.spottiness
                 if as_cytoplasm > _SWAPPED_RATIO * as_nuclear:
-                    first, second = self.channels
+                    first, second = self.channels[:2]
                     raise PathioError(
                         f"{self.volume.path}: channel {second} looks more like nuclei than channel {first} does. "
                         f"Say which is which, probably --nuclear {second} --cytoplasm {first}."
@@ -114,6 +115,12 @@ class Biopsy:
                 f"{self.volume.path}: a voxel of {','.join(f'{size:g}' for size in self.voxel_um)} um cannot "
                 f"be used: pixels must be {finest:g} to {coarsest:g} um, and slices {thinnest:g} to "
                 f"{thickest:g} um apart. If that size is wrong, give --voxel-um Z,Y,X."
+            )
+        every = self.volume.numbered_every
+        if self.in_colour and every > 1 and self.voxel_um[0] < _THINNEST_NUMBERED_UM * every:
+            raise PathioError(
+                f"{self.volume.path}: its sections are numbered {every:.0f} apart, which is too far for a step of "
+                f"{self.voxel_um[0]:g} um. In --voxel-um Z,Y,X, Z is the distance from one file to the next."
             )
         if max(plane_pixels, self.size_um[0] * self.size_um[1]) > MAX_PLANE_PIXELS:
             raise PathioError(

@@ -87,7 +87,7 @@ def _search(folder: Path) -> list[Path]:
     """A volume's sections stand as `folder/<specimen>`, which `open_slide` refuses by name."""
     if is_zarr(folder) or is_n5(folder):
         return [folder] if is_slide(folder) else []
-    children, stacks = visible(folder), {}
+    children, stacks = visible(folder), dict[Path, Path]()
     for specimen, numbered in by_specimen(children).items():
         from pathio.slide.serial import are_sections
 

@@ -30,11 +30,11 @@ class OwnTiles:
         self, path: Path, shapes: Sequence[Pair], downsamples: Sequence[float], plain: Callable[[int, Pair, Pair], RGB]
     ) -> None:
         self._tiff, self._plain, self._downsamples = tifffile.TiffFile(path), plain, downsamples
-        tiled = [page for page in self._tiff.pages if page.keyframe.is_tiled]
+        tiled = [page for page in self._tiff.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
         self._pages: list[Any] = [[page for page in tiled if page.shape == (*shape, 3)] for shape in shapes]
         self._file_lock, self._proof_lock = threading.Lock(), threading.Lock()
         self._proven: dict[int, bool] = {}
-        tile_bytes = max((page.keyframe.tilelength * page.keyframe.tilewidth * 3 for page in tiled), default=1)
+        tile_bytes = max((page.tilelength * page.tilewidth * 3 for page in tiled), default=1)
         self._tile = lru_cache(max(1, _CACHE_BYTES // tile_bytes))(self._decode)
 
     def read(self, level: int, corner: Pair, size: Pair) -> RGB:

@@ -20,6 +20,8 @@ def open_bdv(path: Path, xml: Path | None = None) -> Volume:
     with ExitStack() as on_failure:
         file = on_failure.enter_context(h5py.File(path, "r"))
         times = [name for name in file if re.fullmatch(r"t\d+", name)]
+        if not times and "coords" in file:
+            raise PathioError(f"{path}: holds a slide's tiles or features, not an image. Give it to pathtool ihc.")
         if not times:
             raise PathioError(f"{path}: is HDF5, but not BigDataViewer's. Export it as OME-Zarr or TIFF.")
         refuse_time_points(path, len(times))
@@ -36,7 +38,7 @@ def open_bdv(path: Path, xml: Path | None = None) -> Volume:
             dtype = np.dtype(f"{dtype.byteorder}u2")
 
         def read(channels: Sequence[int], region: Region) -> NDArray[Any]:
-            return read_datasets([cells[channel] for channel in channels], region).view(dtype)
+            return np.asarray(read_datasets([cells[channel] for channel in channels], region).view(dtype))
 
         return Volume(
             path=setups.path,

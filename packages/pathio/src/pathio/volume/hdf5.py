@@ -74,4 +74,4 @@ class _GzipChunks:
         data = np.frombuffer(self._inflate(stored, out=math.prod(self._shape) * width), np.uint8)
         if self._shuffled:
             data = np.stack(list(data.reshape(width, -1)), axis=1)
-        return data.view(self._dtype).reshape(self._shape)
+        return np.asarray(data.view(self._dtype).reshape(self._shape))

@@ -39,6 +39,8 @@ class Volume:
     """The files and folders that hold the pixels and their description."""
     reader: Callable[[Sequence[int], Region], NDArray[Any]]
     close: Callable[[], None] = lambda: None
+    numbered_every: float = 1
+    """How far apart the numbers in its slices' file names are."""
 
     def __post_init__(self) -> None:
         check_shape(self.path, self.shape)

@@ -81,6 +81,7 @@ def _open_series(path: Path, series: dict[str, Series]) -> Volume:
         on_every_core(fill, [(group, z) for group in {c // per_file for c in channels} for z in range(len(spans[0]))])
         return block
 
+    numbers = next(iter(series.values()))
     names = COLOURS if in_colour else list(series) if per_file == 1 else []
     return Volume(
         path=path,
@@ -93,6 +94,7 @@ def _open_series(path: Path, series: dict[str, Series]) -> Volume:
         chunks=(1, height, width),
         sources=tuple(file for channel in files for file in channel),
         reader=read,
+        numbered_every=(max(numbers) - min(numbers)) / max(1, len(numbers) - 1) or 1,
     )
 
 

@@ -42,7 +42,8 @@ def in_depth_order(folder: Path, channels: dict[str, Series]) -> list[list[Path]
             channels = {name: {n % modulus: f for n, f in series.items()} for name, series in channels.items()}
             numbers = sorted({number % modulus for number in numbers})
     step = min((b - a for a, b in pairwise(numbers)), default=1)
-    gaps = [a + step for a, b in pairwise(numbers) if b - a != step]
+    # Sections taken every so many micrometres have rounded numbers: 246, 291, 335.
+    gaps = [a + step for a, b in pairwise(numbers) if b - a > step + (step >= 10)]
     for name, series in channels.items():
         if missing := sorted({*gaps, *(set(numbers) - set(series))}):
             raise PathioError(

@@ -73,7 +73,8 @@ class TiffArray:
     def _read_segments(self, file: BinaryIO, page: Any, spans: Sequence[range], target: NDArray[Any]) -> None:
         counts = [-(-size // side) for size, side in zip(self._key.shaped, self._segment, strict=True)]
         decode = self._decode if page.keyframe is self._key else page.keyframe.decode
-        strict = page.keyframe.is_tiled and (page.compression, page.photometric, self._segment[4]) == (7, 6, 3)
+        key = page.keyframe
+        strict = key.is_tiled and (key.compression, key.photometric, self._segment[4]) == (7, 6, 3)
         for corner, inside, to in overlaps(spans, self._segment):
             index = 0
             for at, side, count in zip(corner, self._segment, counts, strict=True):
@@ -91,8 +92,8 @@ class TiffArray:
 
 def decode_jpeg_tile(page: Any, data: bytes) -> Any:
     """Strict, because other decoders paint the rest of a damaged tile grey and say nothing."""
-    import simplejpeg
+    import simplejpeg  # type: ignore[import-untyped]
 
-    colours = _IS_RGB if page.photometric == tifffile.PHOTOMETRIC.RGB else b""
+    colours = _IS_RGB if page.keyframe.photometric == tifffile.PHOTOMETRIC.RGB else b""
     whole = b"".join((data[:2], colours, (page.jpegtables or b"")[2:-2], data[2:]))
     return simplejpeg.decode_jpeg(whole, strict=True, buffer=np.empty((*page.keyframe.tile, 3), np.uint8))

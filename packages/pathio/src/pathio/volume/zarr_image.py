@@ -79,7 +79,7 @@ def _find_image(path: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def _remote_store(url: str) -> Any:
-    from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
+    from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper  # type: ignore[import-untyped]
     from zarr.storage import FsspecStore
 
     # The ordinary file system closes its connections at exit. The one that zarr would make never does.
