@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import usual
-from full_size import write_large_slide, write_wide_volume
+from full_size import SLAB, write_large_slide, write_wide_volume
 from pathfeat import load_encoder
 from pathio import Biopsy, Patching, open_slide, open_volume
 from pathio.biopsy.patches import cut_biopsy
@@ -18,6 +18,14 @@ from pathtool.encoding.volumes import BiopsyFeatures
 from workspace import measure, timed, workspace
 
 SLICES = 720
+
+
+def usual_rate(path):
+    workers, network = usable_cores(), usual.TruncatedResNet()
+    batches = usual.loader(usual.VolumePatches(path, range(min(SLICES, SLAB * workers))), 256, workers)
+    usual.encode(network, batches, "cuda")  # The first pass starts the workers, and is not timed.
+    features, seconds = timed(lambda: usual.encode(network, batches, "cuda"))
+    return len(features) / seconds
 
 
 def main(folder):
@@ -35,15 +43,9 @@ def main(folder):
 
     stack = BiopsyFeatures(biopsy, Recipe(), encoder, cache / "api")
     ours = SLICES * len(patches) / timed(lambda: stack.encode_all(compute))[1]
-    batches = usual.loader(usual.VolumePatches(path, range(16 * usable_cores())), 256, usable_cores())
-    network = usual.TruncatedResNet()
-    usual.encode(network, [next(iter(batches))], "cuda")  # The workers' start is left out of its time.
-    features, seconds = timed(lambda: usual.encode(network, batches, "cuda"))
-    del batches
-    theirs = len(features) / seconds
-    print(
-        f"{SLICES * len(patches)} patches from files: {ours:.0f} a second; usual loop {theirs:.0f}: {ours / theirs:.1f}x"
-    )
+    theirs = usual_rate(path)
+    print(f"{SLICES * len(patches)} patches from files: {ours:.0f} a second")
+    print(f"the usual loop, on a part: {theirs:.0f} a second; ours is {ours / theirs:.1f}x")
 
     write_large_slide(folder / "slide.tiff", 20, 1.0)
     slides = SlideEncoder(SlideRecipe(), encoder, compute)

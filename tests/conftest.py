@@ -21,13 +21,6 @@ class Ran:
     err: str
 
 
-@pytest.fixture(scope="session", autouse=True)
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATHTOOL_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
-        yield folder
-
-
 def call(*arguments):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", ["pathtool", *map(str, arguments)])

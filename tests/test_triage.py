@@ -188,3 +188,33 @@ def test_features_made_elsewhere(pathtool, rows, biopsies, tmp_path):
     }
     ran = pathtool("triage", "run", tmp_path, "--model", biopsies / "model", "--out", tmp_path / "x")
     assert "is features made elsewhere" in ran.err
+
+
+def test_a_search_encodes_few_slices_and_says_which(run, rows, tmp_path):
+    PhantomBiopsy(5, 240, 256, 256, 1, Lesion(100, 40)).write(tmp_path / "v.ome.zarr")
+    assert run(tmp_path / "v.ome.zarr", "--search", "--cache", tmp_path / "cache").status == 0
+    result = json.loads((tmp_path / "out/v/result.json").read_text())
+    read = {row["slice"]: row for row in rows(tmp_path / "out/v/profile.csv") if row["patches"]}
+    assert {folder.name for folder in tmp_path.glob("cache/*/tissue/c/*")} == set(read)
+    assert (result["slices_read"], result["widest_gap_um"]) == (len(read), 10)
+    assert len(read) <= 49
+    assert f"read {len(read)} of 240 slices" in (tmp_path / "out/v/report.html").read_text("utf-8")
+    assert "--overwrite" in run(tmp_path / "v.ome.zarr").err
+    assert run(tmp_path / "v.ome.zarr", out="whole").status == 0
+    whole = rows(tmp_path / "whole/v/profile.csv")
+    for index, row in read.items():
+        assert float(row["own_risk"] or 0) == pytest.approx(float(whole[int(index)]["own_risk"] or 0), abs=1e-5)
+
+
+def test_an_int8_model_carries_its_calibration_and_takes_no_other_precision(pathtool, biopsies, tiny, run, tmp_path):
+    volume, model = biopsies / "volumes/patient-02.ome.zarr", tmp_path / "model"
+    train = ["triage", "train", biopsies / "labels.csv", "--out", model, "--hidden", 8, "--epochs", 2]
+    assert pathtool(*train, *tiny, "--precision", "int8").status == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATHFEAT_CACHE", str(tmp_path / "another machine"))
+        ran = pathtool("triage", "run", volume, "--model", model, "--out", tmp_path / "out")
+    assert (ran.status, "Compiling" in ran.err) == (0, False)
+    assert json.loads((tmp_path / "out/patient-02/result.json").read_text())["settings"]["precision"] == "int8"
+    refused = pathtool("triage", "run", volume, "--model", model, "--out", tmp_path / "no", "--precision", "fp32")
+    assert (refused.status, "trained on int8" in refused.err) == (2, True)
+    assert "trained on fp" in run(volume, "--precision", "int8", out="no").err

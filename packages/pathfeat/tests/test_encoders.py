@@ -1,3 +1,7 @@
+import pickle
+from unittest.mock import MagicMock
+
+import huggingface_hub
 import numpy as np
 import pytest
 import timm
@@ -6,7 +10,11 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from pathfeat import PathfeatError, choose_device, load_encoder
+from pathfeat.catalogue import CATALOGUE
 from pathfeat.ctranspath import ConvolutionalStem
+from pathfeat.engines.compiled import CompiledEngine
+from pathfeat.prepared import Prepared
+from pathfeat.weights import load_network, weights_hash
 
 PATCHES = np.random.default_rng(0).integers(0, 255, (5, 32, 32, 3), np.uint8).repeat(8, 1).repeat(8, 2)
 
@@ -57,11 +65,14 @@ def test_ctranspath_loads_in_its_first_published_layout_and_in_timms(tmp_path):
     old = {f"layers.{int(k[7]) - 1}{k[8:]}" if ".downsample." in k else k: value for k, value in state.items()}
     old["layers.0.blocks.1.attn_mask"] = torch.zeros(1)
     torch.save({"model": old}, tmp_path / "old.pth")
-    encoders = [load_encoder("ctranspath", {"ctranspath": tmp_path / n}, "cpu") for n in ("new.safetensors", "old.pth")]
-    assert encoders[0].weights_sha256 == encoders[1].weights_sha256
+    encoder = load_encoder("ctranspath", {"ctranspath": tmp_path / "old.pth"}, "cpu")
+    assert encoder.networks[0].sha256 == weights_hash(
+        load_network(CATALOGUE["ctranspath"], tmp_path / "new.safetensors")
+    )
+    assert isinstance(encoder.networks[0].engine, CompiledEngine)
     with torch.no_grad():
-        assert cosine(encoders[1].encode(PATCHES[:2]), network(usual_input(PATCHES[:2]))) > 0.9999
-    assert encoders[1].width == 768
+        assert cosine(encoder.encode(PATCHES[:2]), network(usual_input(PATCHES[:2]))) > 0.9999
+    assert encoder.width == 768
 
 
 def test_joined_features_are_each_encoders_side_by_side(resnet, tiny_weights):
@@ -90,3 +101,64 @@ def test_unknown_names_get_a_remedy():
         load_encoder("resnet51")
     with pytest.raises(PathfeatError, match="--device auto"):
         choose_device("cuda:99")
+
+
+def test_a_compiled_form_is_reused_and_a_damaged_one_is_made_again(tiny_weights, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("PATHFEAT_CACHE", str(tmp_path))
+    caplog.set_level("INFO", "pathfeat")
+
+    def features():
+        return load_encoder("test_resnet", {"test_resnet": tiny_weights}, "cpu").encode(PATCHES)
+
+    first, again = features(), features()
+    assert caplog.text.count("Compiling") == 1
+    (form,) = tmp_path.iterdir()
+    form.write_bytes(form.read_bytes()[:-500] + bytes(500))
+    np.testing.assert_array_equal([again, features()], [first, first])
+
+
+def test_int8_is_close_has_its_own_key_and_survives_pickling(tiny_weights):
+    full, small = (load_encoder("test_resnet", {"test_resnet": tiny_weights}, "cpu", p) for p in ("fp32", "int8"))
+    assert 0.99 < cosine(full.encode(PATCHES), small.encode(PATCHES)) < 0.9999999
+    assert full.keys != small.keys
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(small)).encode(PATCHES), small.encode(PATCHES))
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "millions"),
+    [("uni", 1024, 303), ("virchow2", 2560, 631), ("h-optimus-0", 1536, 1135), ("gigapath", 1536, 1135)],
+)
+def test_foundation_models_have_their_published_size(name, width, millions):
+    spec = CATALOGUE[name]
+    with torch.device("meta"):
+        network = timm.create_model(spec.architecture, num_classes=0, **spec.arguments)
+        assert round(sum(weights.numel() for weights in network.parameters()) / 1e6) == millions
+        network.blocks = network.blocks[:1]
+        assert Prepared(spec, network)(torch.zeros(2, 256, 256, 3, dtype=torch.uint8)).shape == (2, width)
+
+
+def test_gated_weights_say_how_to_get_them(monkeypatch):
+    def refuse(*_, local_files_only=False):
+        if local_files_only:
+            raise huggingface_hub.errors.LocalEntryNotFoundError("")
+        raise huggingface_hub.errors.GatedRepoError("gated", response=MagicMock(headers={}))
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    with pytest.raises(PathfeatError, match=r"huggingface.co/MahmoodLab/UNI.*HF_TOKEN.*--weights uni=FILE"):
+        load_encoder("uni")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_gpu_short_of_memory_takes_smaller_batches(resnet):
+    weights, total = {"resnet50": resnet[1]}, torch.cuda.get_device_properties(0).total_memory
+    roomy = load_encoder("resnet50", weights, "cuda:0")
+    expected, batch = roomy.encode(PATCHES), roomy.batch
+    del roomy
+    torch.cuda.empty_cache()
+    try:
+        torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 400e6) / total)
+        tight = load_encoder("resnet50", weights, "cuda:0")
+        assert tight.batch < batch
+        assert cosine(tight.encode(PATCHES), expected) > 0.9999
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)

@@ -40,11 +40,13 @@ def tissue_plane(nuclei_until=512):
     st.integers(0, 2),
     st.sets(st.integers(0, 10), min_size=1),
     st.integers(1, 4000),
+    st.integers(1, 5),
 )
-def test_planes_equal_plain_slicing_and_no_chunk_is_decoded_twice(chunks, axis, indices, block_bytes):
+def test_planes_equal_plain_slicing_and_no_chunk_is_decoded_twice(chunks, axis, indices, block_bytes, threads):
     voxels, reads = np.arange(2 * 11 * 13 * 17, dtype=np.uint16).reshape(2, 11, 13, 17), Counter()
     with patch.multiple(slabs, BLOCK_BYTES=block_bytes, MEMORY_BYTES=500):
-        planes = list(slabs.read_planes(in_memory(voxels, chunks=chunks, reads=reads), (1, 0), axis, indices))
+        source = slabs.Planes(in_memory(voxels, chunks=chunks, reads=reads), (1, 0), axis)
+        planes = list(source.map(lambda *found: found, indices, threads))
     assert [index for index, _ in planes] == sorted(indices)
     for index, plane in planes:
         np.testing.assert_array_equal(plane, voxels[::-1].take(index, axis + 1))

@@ -1,5 +1,6 @@
 """A network with its preprocessing and pooling: uint8 patches in, features out."""
 
+from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
@@ -42,7 +43,7 @@ class Prepared(nn.Module):
         kept = slice(self.spec.margin_px, self.spec.margin_px + self.spec.input_px)
         pixels = resized(patches, self.spec)[:, kept, kept].permute(0, 3, 1, 2).float()
         batch = ((pixels - self.mean) / self.std).to(self._input_dtype)
-        with torch.autocast(batch.device.type, torch.float16, enabled=self._autocast, cache_enabled=False):
+        with torch.autocast(batch.device.type, torch.float16) if self._autocast else nullcontext():
             features: Tensor = self.network(batch).float()
         if (first := self.spec.mean_of_tokens_from) is not None:
             return torch.cat([features[:, 0], features[:, first:].mean(1)], 1)

@@ -12,7 +12,8 @@ from pathfeat.engines.fused import fuse_residual_blocks
 from pathfeat.errors import PathfeatError
 from pathfeat.prepared import Prepared
 
-LARGEST_BATCH = 32
+LARGEST_BATCH = 64
+"""Enough to fill an H200; a larger one would be mostly padding for a slice or a row of tiles."""
 LANES = 4
 """For each GPU: while some lanes compute, others copy in and out."""
 _CAPTURING = threading.Lock()

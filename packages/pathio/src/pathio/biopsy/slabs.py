@@ -5,10 +5,10 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, product
-from operator import call
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,26 +47,33 @@ class Planes:
     def map(
         self, work: Callable[[int, NDArray[Any]], Result], indices: Iterable[int], threads: int = 1
     ) -> Iterator[Result]:
-        """`work(index, plane)` in rising order. With several threads, the next slab is read while one is worked on."""
-        with thread_pool(threads) as pool:
+        """`work(index, plane)` in rising order. The next slab is read while one is worked on."""
 
-            def tasks() -> Iterator[Callable[[], Result]]:
-                for slab in self._slabs(indices):
-                    yield from of_slab(slab)
+        def one(plane: tuple[int, Callable[[], NDArray[Any]]]) -> Result:
+            return work(plane[0], plane[1]())
 
-            def of_slab(slab: list[int]) -> Iterator[Callable[[], Result]]:
-                # The pool starts work in order, so a plane never waits for a block that no thread has taken.
-                depth, room = slab[-1] + 1 - slab[0], threads * MEMORY_BYTES
-                tiles = [(slice(None), slice(None))] if depth * self._plane_bytes <= room else self._tiles(depth)
-                spool = _Spool(self.volume) if len(slab) * self._plane_bytes > room else None
-                blocks = [pool.submit(self._read_block, slab, tile, spool) for tile in tiles]
+        # The readers stop first, which releases any worker that waits for one.
+        with thread_pool(threads) as workers, thread_pool(threads) as readers:
+            room = threads * MEMORY_BYTES
+            planes = (plane for slab in self._slabs(indices) for plane in self._start(slab, readers, room))
+            yield from in_order(workers, one, planes, ahead=3 * threads - 2)
 
-                def one(position: int) -> Result:
-                    return work(slab[position], self._joined(tiles, (block.result()(position) for block in blocks)))
+    def _start(self, slab: list[int], readers: Executor, room: int) -> list[tuple[int, Callable[[], NDArray[Any]]]]:
+        """Begin to read a slab. Each plane is the function that waits for it."""
+        depth = slab[-1] + 1 - slab[0]
+        tiles = [(slice(None), slice(None))] if depth * self._plane_bytes <= room else self._tiles(depth)
+        spool = _Spool(self.volume) if len(slab) * self._plane_bytes > room else None
+        blocks = [readers.submit(self._read_block, slab, tile, spool) for tile in tiles]
 
-                return (partial(one, position) for position in range(len(slab)))
+        def plane(position: int) -> NDArray[Any]:
+            if len(blocks) == 1:
+                return blocks[0].result()(position)
+            joined = np.empty((len(self.channels), *self._across(self.volume.shape)), self.volume.dtype)
+            for tile, block in zip(tiles, blocks, strict=True):
+                joined[:, *tile] = block.result()(position)
+            return joined
 
-            yield from in_order(pool, call, tasks(), ahead=2 * threads - 1)
+        return [(index, partial(plane, position)) for position, index in enumerate(slab)]
 
     @property
     def _plane_bytes(self) -> int:
@@ -88,14 +95,6 @@ class Planes:
         height = max(1, pixels // (chunk_rows * min(width, columns))) * chunk_rows
         corners = product(range(0, rows, height), range(0, columns, width))
         return [(slice(y, y + height), slice(x, x + width)) for y, x in corners]
-
-    def _joined(self, tiles: list[Tile], pieces: Iterator[NDArray[Any]]) -> NDArray[Any]:
-        if len(tiles) == 1:
-            return next(pieces)
-        plane = np.empty((len(self.channels), *self._across(self.volume.shape)), self.volume.dtype)
-        for tile, piece in zip(tiles, pieces, strict=True):
-            plane[:, *tile] = piece
-        return plane
 
     def _read_block(self, slab: list[int], tile: Tile, spool: "_Spool | None") -> Fetch:
         region = list(tile)
