@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from pathio.locations import location
 from pathtool.errors import PathtoolError
 from pathtool.files import check_replaceable
 
@@ -20,7 +21,7 @@ def provenance(job: str, path: Path, fingerprint: str, model_sha256: str, settin
         "format_version": FORMAT_VERSION,
         "job": job,
         "pathtool_version": VERSION,
-        "input": {"path": str(path.resolve()), "fingerprint": fingerprint},
+        "input": {"path": location(path), "fingerprint": fingerprint},
         "model_sha256": model_sha256,
         "settings": settings,
     }

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
 from pathio import Biopsy, ReadOptions, fingerprint, open_volume, volume_name
 from pathio.biopsy.patches import cut_biopsy
+from pathio.locations import location
 from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe, reading_threads
 from pathtool.errors import PathtoolError
@@ -24,7 +25,7 @@ class BiopsyFeatures:
         self.fingerprint = fingerprint(biopsy.volume.sources)
         self.grid = recipe.patching.grid(biopsy.size_um)
         description = {
-            "input": str(biopsy.volume.path.resolve()),
+            "input": location(biopsy.volume.path),
             "fingerprint": self.fingerprint,
             "preprocessing_version": PREPROCESSING_VERSION,
             "grid": list(self.grid),
