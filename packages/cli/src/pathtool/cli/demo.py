@@ -1,5 +1,6 @@
 """`pathtool demo`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -41,6 +42,9 @@ def demo(
     if job != "triage":
         results = demo_ihc(_claim(out / "ihc", stamp), compute, o.slide_recipe(encoder, weights), seed)
         show_decisions(results, out / "ihc" / "results")
+        site = shlex.quote(str(out / "ihc" / "site.toml"))
+        typer.echo(f"A laboratory in shadow mode is ready:\n  pathtool ihc watch {site} --once")
+        typer.echo(f"  pathtool ihc orders {site}")
 
 
 def _claim(folder: Path, stamp: str) -> Path:

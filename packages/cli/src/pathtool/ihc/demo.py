@@ -10,6 +10,7 @@ from pathtool.ihc.model import IhcModel
 from pathtool.ihc.run import Requesting
 from pathtool.ihc.train import train
 from pathtool.phantom.slide import PhantomSlide, write_slide_cohort
+from pathtool.site.demo import write_demo_site
 
 
 def demo_ihc(folder: Path, compute: Compute, recipe: SlideRecipe | None = None, seed: int = 0) -> dict[str, Any]:
@@ -28,4 +29,5 @@ def demo_ihc(folder: Path, compute: Compute, recipe: SlideRecipe | None = None, 
     outcomes = Requesting(IhcModel(folder / "model", compute)).run(unseen, folder / "results")
     if outcomes.failed:
         raise PathtoolError(" ".join(outcomes.failed.values()))
+    write_demo_site(folder, list(unseen)[:3], list(unseen)[3:])
     return outcomes.done

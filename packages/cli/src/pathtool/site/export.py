@@ -110,7 +110,7 @@ class ExportFile:
             mark, age = fingerprint([file]), time.time() - file.stat().st_mtime
             if age > 60 * settings.max_age_minutes:
                 raise PathtoolError(
-                    f"{file}: is {age / 60:.0f} minutes old, so it may lack a pathologist's order. "
+                    f"{file}: is over {settings.max_age_minutes:g} minutes old, so it may lack a pathologist's order. "
                     "Export it again, or raise export.max_age_minutes."
                 )
             if not self._read or self._read[0] != mark:

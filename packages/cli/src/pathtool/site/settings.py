@@ -60,13 +60,7 @@ class ExportSettings(Settings):
 class IdentitySettings(Settings):
     name_pattern: Pattern | None = None
     barcode_pattern: Pattern = re.compile("(?P<slide>.+)")
-    barcode_properties: tuple[str, ...] = (
-        "openslide.barcode",
-        "aperio.Barcode",
-        "leica.barcode",
-        "dicom.BarcodeValue",
-        "philips.PIM_DP_UFS_BARCODE",
-    )
+    barcode_properties: tuple[str, ...] = ("openslide.barcode", "aperio.Barcode", "leica.barcode", "dicom.BarcodeValue")
 
 
 class Scope(Settings):
@@ -97,16 +91,14 @@ class Site(Policy):
             raise ValueError("automatic mode needs scope.only, to say which specimens the model is for ({} is all)")
         if len({scanner.name for scanner in self.scanner}) < len(self.scanner):
             raise ValueError("two scanners have one name")
-        written = [self.ledger, self.results, self.model.cache, *(getattr(self.output, k, None) for k in _WRITTEN)]
+        written = [self.ledger, self.results, self.model.cache]
+        written += [getattr(self.output, name, None) for name in ("folder", "file")]
         for scanner in self.scanner:
             others = [other.folder for other in self.scanner if other is not scanner]
             for path in filter(None, written + others):
                 if path.is_relative_to(scanner.folder):
                     raise ValueError(f"{path} is inside the folder of scanner {scanner.name}. Keep them apart")
         return self
-
-
-_WRITTEN = ("folder", "file")
 
 
 def read_site(path: Path) -> Site:

@@ -7,6 +7,7 @@ One process sends at a time. Whoever gets that turn knows that a message still m
 
 import sqlite3
 import time
+from typing import NamedTuple
 
 from ihcreq.orders.book import Check, OrderBook
 from ihcreq.orders.records import Message, Order, Reply, State
@@ -14,7 +15,13 @@ from ihcreq.orders.records import Message, Order, Reply, State
 _WAIT_S = 2
 
 
-def dispatch(book: OrderBook, check: Check, only: str | None = None) -> list[str]:
+class Problem(NamedTuple):
+    text: str
+    refused: bool
+    """If not, the receiver failed."""
+
+
+def dispatch(book: OrderBook, check: Check, only: str | None = None) -> list[Problem]:
     """Send what is due, or `only` one order's message. Returns what went wrong, and stops if the receiver fails."""
     problems = []
     with book.ledger.turn("sending", _WAIT_S if only else 0) as ours:
@@ -30,7 +37,9 @@ def dispatch(book: OrderBook, check: Check, only: str | None = None) -> list[str
             reply = book.output.send(message)
             _settle(book, message, reply, was == "doubtful")
             if reply.outcome not in ("accepted", "sent"):
-                problems.append(f"{message.address}: {message.id} is {reply.outcome.replace('_', ' ')}: {reply.detail}")
+                what = f"the cancellation of {message.order_id}" if message.cancel else f"order {message.order_id}"
+                text = f"{message.address}: {what} is {reply.outcome.replace('_', ' ')}: {reply.detail}"
+                problems.append(Problem(text, reply.outcome == "refused"))
             if reply.outcome in ("unknown", "not_delivered"):
                 break
     return problems
