@@ -33,7 +33,7 @@ def watch(site: SiteFile, once: Annotated[bool, typer.Option("--once", help="Mak
 
     alarms = watch(site, once)
     _show_counts(site_status(site))
-    raise typer.Exit(bool(alarms))
+    raise typer.Exit(1 if alarms else 0)
 
 
 @_command("orders site.toml --json")
@@ -67,7 +67,7 @@ def status(site: SiteFile, as_json: o.Json = False) -> None:
             typer.echo(f"  {slide['path']}: {slide['state']}: {slide['reason']}")
         for alarm in found["alarms"]:
             say(f"Alarm: {alarm}")
-    raise typer.Exit(bool(found["alarms"]))
+    raise typer.Exit(1 if found["alarms"] else 0)
 
 
 @_command('release site.toml PT3F2A9C04B1D7E6 --by "A. Name"')
@@ -159,4 +159,4 @@ def _show_order(order: dict[str, Any]) -> None:
     typer.echo(f"{order['id']} (case {order['case']}, block {order['block']}): {order['state']}")
     if order["reason"]:
         typer.echo(f"  {order['reason']}")
-    raise typer.Exit(order["state"] in ("unknown", "suppressed"))
+    raise typer.Exit(1 if order["state"] in ("unknown", "suppressed") else 0)

@@ -59,16 +59,14 @@ provider = "DEMO"
 
 
 def write_demo_site(folder: Path, with_focus: Sequence[Path], without: Sequence[Path]) -> Path:
-    """Three slides of each kind make five cases. The last slide with a focus is kept back, to be scanned later."""
+    """Four cases. The third slide with a focus is kept back, to be scanned later."""
     if (site := folder / "site.toml").exists():
         return site
     slides = [
-        (1, "1", without[0], "scanner"),
         (1, "2", with_focus[0], "scanner"),
-        (2, "1", without[1], "scanner"),
+        (2, "1", without[-1], "scanner"),
         (3, "1", with_focus[1], "scanner"),
-        (4, "1", without[2], "scanner"),
-        (5, "1", with_focus[2], "not-yet-scanned"),
+        (4, "1", with_focus[2], "not-yet-scanned"),
     ]
     rows = []
     for case, level, source, place in slides:

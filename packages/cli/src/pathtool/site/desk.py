@@ -98,7 +98,7 @@ class OrderDesk:
 
 
 def _sent(book: OrderBook, export: ExportFile, id: str) -> dict[str, Any]:
-    problems = dispatch(book, export.objection, book.order(id).id)
+    problems = dispatch(book, export.objection, lambda order: order.id == id.upper(), wait_s=2)
     if refusal := next((problem for problem in problems if problem.refused), None):
         raise PathtoolError(refusal.text)
     return _shown(book, book.order(id))

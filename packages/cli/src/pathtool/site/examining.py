@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 
 from ihcreq.orders.book import OrderBook
 from ihcreq.orders.intake import DECIDED, Intake, Scan
-from ihcreq.orders.ledger import LedgerError
+from ihcreq.orders.ledger import LedgerError, storable
 from ihcreq.orders.records import Finding, Identity, Mode
 from pathtool.errors import explain
 from pathtool.site.deadline import within
@@ -45,7 +45,7 @@ class Examiner:
                 if not export.out_of_scope(identity) and scan.sha256:
                     self._earlier(scan, scan.sha256, identity)
             except Held as held:
-                return str(held) == scan.reason
+                return storable(str(held)) == scan.reason
         return False
 
     def examine(self, scan: Scan, files: SlideFiles, export: Export) -> str | None:
@@ -58,7 +58,7 @@ class Examiner:
         try:
             self._decide(scan, files, export, facts)
         except Held as held:
-            self._close(scan, "held", str(held), facts)
+            self._close(scan, "held", storable(str(held)), facts)
         except LedgerError:
             raise
         except Exception as error:

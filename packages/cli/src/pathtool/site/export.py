@@ -79,6 +79,11 @@ class Export:
                     return f"its {column} is {row.text(column)}."
         return None
 
+    def he_slides(self, identity: Identity) -> int:
+        """How many its block has."""
+        rows = (row for row in self._cases.get(identity.block_key[0], []) if block_key(row) == identity.block_key)
+        return len({row.text("slide") for row in rows if is_he(row.text("stain"), self._scope)})
+
     def objection(self, identity: Identity) -> Objection | None:
         """Why this slide's block may not be stained now."""
         case, block = identity.block_key

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 import pathio
+from ihcreq.orders.ledger import storable
 from pathtool.errors import PathtoolError, explain
 from pathtool.files import file_sha256
 from pathtool.site.settings import Scanner
@@ -107,9 +108,7 @@ class ScannerFolder:
                     groups[self._dicom_series(path) or path].append(path)
             for parts in groups.values():
                 try:
-                    # SQLite takes only valid Unicode, which a file's name need not be.
-                    name = parts[0].relative_to(root).as_posix().encode(errors="backslashreplace").decode()
-                    listing.slides[name] = SlideFiles.of(parts)
+                    listing.slides[storable(parts[0].relative_to(root).as_posix())] = SlideFiles.of(parts)
                 except OSError as error:
                     complain(error)
         return listing

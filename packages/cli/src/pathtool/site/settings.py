@@ -47,6 +47,7 @@ class ModelSettings(Settings):
 class Timing(Settings):
     poll_seconds: float = Field(30, gt=0, le=86400)
     settle_seconds: float = Field(60, ge=0, le=86400)
+    level_wait_minutes: float = Field(15, ge=0, le=1440)
     slide_timeout_seconds: float = Field(3600, gt=0, le=86400)
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from ihcreq.orders.book import OrderBook
 from ihcreq.orders.dispatch import dispatch
 from ihcreq.orders.intake import UNFINISHED, Intake, Scan
+from ihcreq.orders.ledger import storable
+from ihcreq.orders.records import Order, State
 from pathtool.errors import PathtoolError, explain
 from pathtool.site.deadline import within
 from pathtool.site.desk import open_book
@@ -139,10 +141,20 @@ class Watcher:
 
     def _send(self) -> bool:
         """Whether the receiver is worth trying again in this pass."""
-        problems = [] if self._edited() else dispatch(self._book, self._export.objection)
+        problems = [] if self._edited() else dispatch(self._book, self._export.objection, self._is_due)
         for problem in problems:
             self._alarm(problem.text)
         return all(problem.refused for problem in problems)
+
+    def _is_due(self, order: Order) -> bool:
+        """A file that is still waiting may be another level of the block, with a stronger focus."""
+        if order.state != State.QUEUED or order.released_by:
+            return True
+        if time.time() - order.created_at >= 60 * self._site.watch.level_wait_minutes:
+            return True
+        export = self._usable_export()
+        has_levels = export is not None and export.he_slides(order.finding.identity) > 1
+        return not (has_levels and any(scan.state == "waiting" for scan in self._intake.unfinished()))
 
     def _usable_export(self) -> Export | None:
         try:
@@ -155,7 +167,7 @@ class Watcher:
         return read_site(self._path) != self._site
 
     def _alarm(self, text: str) -> None:
-        if text not in self._alarms:
+        if (text := storable(text)) not in self._alarms:
             self._alarms.append(text)
             if text not in self._told:
                 log.error("%s", text)

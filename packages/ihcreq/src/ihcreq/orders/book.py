@@ -42,7 +42,7 @@ class OrderBook:
         order_id = "PT" + hashlib.sha256(json.dumps(key).encode()).hexdigest()[:14].upper()
         with self.ledger.transaction():
             if self.ledger.run("SELECT 1 FROM orders WHERE (case_key, block_key, panel_key) = (?, ?, ?)", *key):
-                self.ledger.record("requested_again", slide_id, order_id, level=finding.identity.level)
+                self._again(self.order(order_id), finding, slide_id)
                 return self.order(order_id)
             state, reason = self.policy.first_state(finding, self._tally(key[0], now), now)
             if (objection := check(finding.identity)) and objection.final:
@@ -86,7 +86,7 @@ class OrderBook:
             return f"it is {order.state}."
         if self.policy.mode == "shadow" or not self.output:
             return "shadow mode sends nothing. Cancel it in the laboratory's system, or in approve mode."
-        if (address := self._last_message(order.id)["address"]) != self.output.address:
+        if (address := self._last_message(order.id, cancel=False)["address"]) != self.output.address:
             return f"it went to {address}, which is no longer the output. Cancel it there."
         return None
 
@@ -107,7 +107,7 @@ class OrderBook:
             order, by = self.order(order_id), _named(by)
             if order.state not in (State.UNKNOWN, State.CANCELLING):
                 raise IhcreqError(f"{order.id} is {order.state}: there is no doubt to resolve.")
-            message = self._last_message(order.id)
+            message = self._last_message(order.id, cancel=order.state == State.CANCELLING)
             if message["state"] == "sending":
                 raise IhcreqError(f"{order.id} is being sent. Try again in a moment.")
             self.ledger.run(
@@ -141,6 +141,20 @@ class OrderBook:
     def close_messages(self, order_id: str) -> None:
         self.ledger.run("UPDATE messages SET state = 'closed' WHERE order_id = ?", order_id)
 
+    def _again(self, order: Order, finding: Finding, slide_id: int | None) -> None:
+        """Until a person approves it or it is first sent, an order follows the level with the highest score."""
+        old, new = order.finding.identity, finding.identity
+        tried = self.ledger.run("SELECT 1 FROM messages WHERE order_id = ? AND attempts", order.id)
+        is_open = order.state in (State.SHADOW, State.AWAITING, State.QUEUED) and not (tried or order.released_by)
+        same = (old.patient, old.case, old.block) == (new.patient, new.case, new.block)
+        better = is_open and same and finding.score > order.finding.score
+        self.ledger.record("level_changed" if better else "requested_again", slide_id, order.id, level=new.level)
+        if better:
+            self.ledger.run("UPDATE orders SET finding = ? WHERE id = ?", json.dumps(asdict(finding)), order.id)
+            if order.state == State.QUEUED:
+                self.close_messages(order.id)
+                self._compose(order.id, cancel=False)
+
     def _let_out(self, order_id: str, by: str | None) -> None:
         self.ledger.run("UPDATE orders SET released_at = ?, released_by = ? WHERE id = ?", time.time(), by, order_id)
         self.move(order_id, State.QUEUED, "", by=by)
@@ -158,8 +172,9 @@ class OrderBook:
         self.ledger.run("INSERT INTO messages (id, order_id, cancel, body, address) VALUES (?, ?, ?, ?, ?)", *row)
         self.ledger.record("message", None, order_id, id=draft.id, address=address, body=body.decode())
 
-    def _last_message(self, order_id: str) -> sqlite3.Row:
-        return self.ledger.run("SELECT * FROM messages WHERE order_id = ? ORDER BY rowid DESC", order_id)[0]
+    def _last_message(self, order_id: str, cancel: bool) -> sqlite3.Row:
+        latest = "SELECT * FROM messages WHERE order_id = ? AND cancel = ? ORDER BY rowid DESC"
+        return self.ledger.run(latest, order_id, cancel)[0]
 
     def _tally(self, case_key: str, now: float) -> Tally:
         counts = "SELECT total(case_key = ?), total(released_at > ?) FROM orders WHERE released_at IS NOT NULL"

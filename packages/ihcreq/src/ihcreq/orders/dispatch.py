@@ -7,12 +7,11 @@ One process sends at a time. Whoever gets that turn knows that a message still m
 
 import sqlite3
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ihcreq.orders.book import Check, OrderBook
 from ihcreq.orders.records import Message, Order, Reply, State
-
-_WAIT_S = 2
 
 
 class Problem(NamedTuple):
@@ -21,10 +20,12 @@ class Problem(NamedTuple):
     """If not, the receiver failed."""
 
 
-def dispatch(book: OrderBook, check: Check, only: str | None = None) -> list[Problem]:
-    """Send what is due, or `only` one order's message. Returns what went wrong, and stops if the receiver fails."""
+def dispatch(
+    book: OrderBook, check: Check, due: Callable[[Order], bool] = lambda _: True, wait_s: float = 0
+) -> list[Problem]:
+    """Send for the orders that are `due`, until the receiver fails. `wait_s` is for another sender to finish."""
     problems = []
-    with book.ledger.turn("sending", _WAIT_S if only else 0) as ours:
+    with book.ledger.turn("sending", wait_s) as ours:
         if not ours:
             return []
         for row in book.ledger.run("SELECT * FROM messages WHERE state = 'sending'"):
@@ -32,7 +33,7 @@ def dispatch(book: OrderBook, check: Check, only: str | None = None) -> list[Pro
         # Fewest attempts first, so that a message which upsets the receiver does not hold up the rest.
         for row in book.ledger.run("SELECT * FROM messages WHERE state != 'closed' ORDER BY attempts, rowid"):
             message = _message(row)
-            if only not in (None, message.order_id) or not book.output or not (was := _begin(book, message, check)):
+            if not book.output or not due(book.order(message.order_id)) or not (was := _begin(book, message, check)):
                 continue
             reply = book.output.send(message)
             _settle(book, message, reply, was == "doubtful")
@@ -100,6 +101,7 @@ def _settle(book: OrderBook, message: Message, reply: Reply, may_have_arrived: b
         reason = f"the cancellation was refused: {reason}" if message.cancel else reason
     elif reply.outcome == "unknown" or may_have_arrived:
         state, kept = State.CANCELLING if message.cancel else State.UNKNOWN, "doubtful"
+        reason = reason if reply.outcome == "unknown" else f"a reply was lost, and a repeat failed: {reason}"
     else:
         state, kept = State.CANCELLING if message.cancel else State.QUEUED, "ready"
     with book.ledger.transaction():

@@ -43,10 +43,16 @@ STATEMENTS = (
     _refuse("orders_kept", "DELETE ON orders", "orders are never deleted"),
     _refuse(
         "orders_unchanged",
-        "UPDATE OF id, case_key, block_key, panel_key, panel, finding ON orders",
-        "an order keeps its patient and block",
+        "UPDATE OF id, case_key, block_key, panel_key, panel ON orders",
+        "an order keeps its block and panel",
     ),
-    _refuse("shadow_is_final", "UPDATE ON orders WHEN OLD.state = 'shadow'", "shadow is final"),
+    _refuse(
+        "patient_unchanged",
+        "UPDATE OF finding ON orders WHEN "
+        "json_extract(OLD.finding, '$.identity.patient') IS NOT json_extract(NEW.finding, '$.identity.patient')",
+        "an order keeps its patient",
+    ),
+    _refuse("shadow_is_final", "UPDATE OF state ON orders WHEN OLD.state = 'shadow'", "shadow is final"),
     _refuse("messages_kept", "DELETE ON messages", "messages are never deleted"),
     _refuse("messages_unchanged", "UPDATE OF id, order_id, cancel, body, address ON messages", "a message is fixed"),
     f"PRAGMA application_id = {APPLICATION_ID}",
