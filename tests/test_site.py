@@ -286,6 +286,14 @@ def test_a_slide_of_several_files_changes_with_any_of_them(tmp_path):
     assert {name: files.unchanged() for name, files in slides.items()} == {"a.mrxs": False, "day/b.NDPI": True}
 
 
+def test_a_dicom_series_is_one_slide(real_data, tmp_path):
+    for name in ("a.dcm", "b.dcm"):
+        shutil.copyfile(real_data / "slides/camelyon_jpeg.dcm", tmp_path / name)
+    (tmp_path / "damaged.dcm").write_text("x")
+    slides = ScannerFolder(Scanner(name="s", folder=tmp_path)).look(False).slides
+    assert {name: len(files.parts) for name, files in slides.items()} == {"a.dcm": 2, "damaged.dcm": 1}
+
+
 def test_a_running_watcher_keeps_its_model_and_follows_its_settings(lab, monkeypatch, caplog):
     loads, steps = (
         [],

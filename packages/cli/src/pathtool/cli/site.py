@@ -1,8 +1,9 @@
 """The `pathtool ihc` commands that take a SITE.toml."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -18,10 +19,11 @@ SiteFile = Annotated[Path, typer.Argument(metavar="SITE.toml", help="The laborat
 OrderId = Annotated[str, typer.Argument(metavar="ORDER", help="The order's number, from pathtool ihc orders.")]
 By = Annotated[str, typer.Option(help="Your name, for the audit trail.", show_default=False)]
 Reason = Annotated[str, typer.Option(help="Why, for the audit trail.", show_default=False)]
+Command = TypeVar("Command", bound=Callable[..., None])
 _SLIDES_SHOWN = 20
 
 
-def _command(example: str) -> Any:
+def _command(example: str) -> Callable[[Command], Command]:
     return app.command(epilog=f"Example: pathtool ihc {example}", rich_help_panel="In the laboratory")
 
 

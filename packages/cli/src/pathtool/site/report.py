@@ -7,7 +7,7 @@ from typing import Any
 from ihcreq.orders.intake import Intake
 from pathtool.batch.results import VERSION
 from pathtool.errors import PathtoolError, UsageError, explain
-from pathtool.files import check_replaceable, whole_folder, write_json
+from pathtool.files import check_replaceable, write_json
 from pathtool.pages.render import write_page
 from pathtool.site.desk import iso_time, open_book
 from pathtool.site.export import asks_for_ihc, block_key
@@ -48,9 +48,8 @@ def monitor(site_toml: Path, out: Path, pathologists: Path | None = None) -> dic
         "weeks": weeks,
         "shadow": against_pathologists(scans, ordered) | {"table": table.name},
     }
-    with whole_folder(out) as draft:
-        write_json(draft / FIGURES_FILE, figures)
-        write_page(draft / "report.html", "monitoring.html", figures=figures)
+    write_json(out / FIGURES_FILE, figures)
+    write_page(out / "report.html", "monitoring.html", figures=figures)
     return figures
 
 

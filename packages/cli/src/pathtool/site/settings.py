@@ -32,7 +32,7 @@ class Scanner(Settings):
     folder: Place
     marker: Text | None = None
     """A file that is in the folder whenever it is mounted."""
-    mpp: float | None = Field(None, ge=0.01, le=1000)
+    mpp: float | None = Field(default=None, ge=0.01, le=1000)
     suffixes: tuple[str, ...] = tuple(_SUFFIXES.split())
 
 
@@ -45,16 +45,16 @@ class ModelSettings(Settings):
 
 
 class Timing(Settings):
-    poll_seconds: float = Field(30, gt=0, le=86400)
-    settle_seconds: float = Field(60, ge=0, le=86400)
-    level_wait_minutes: float = Field(15, ge=0, le=1440)
-    slide_timeout_seconds: float = Field(3600, gt=0, le=86400)
+    poll_seconds: float = Field(default=30, gt=0, le=86400)
+    settle_seconds: float = Field(default=60, ge=0, le=86400)
+    level_wait_minutes: float = Field(default=15, ge=0, le=1440)
+    slide_timeout_seconds: float = Field(default=3600, gt=0, le=86400)
 
 
 class ExportSettings(Settings):
     file: Place
-    max_age_minutes: float = Field(60, gt=0)
-    settle_seconds: float = Field(5, ge=0, le=60)
+    max_age_minutes: float = Field(default=60, gt=0)
+    settle_seconds: float = Field(default=5, ge=0, le=60)
     ends_with_newline: bool = True
 
 
@@ -74,8 +74,8 @@ class Scope(Settings):
 
 class Site(Policy):
     format_version: int = FORMAT_VERSION
-    ledger: Place = Field(Path("ledger.sqlite"), validate_default=True)
-    results: Place = Field(Path("watched"), validate_default=True)
+    ledger: Place = Field(default=Path("ledger.sqlite"), validate_default=True)
+    results: Place = Field(default=Path("watched"), validate_default=True)
     model: ModelSettings
     scanner: tuple[Scanner, ...] = Field(min_length=1)
     export: ExportSettings

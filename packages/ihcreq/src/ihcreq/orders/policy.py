@@ -25,9 +25,9 @@ class Panel(Settings):
 class Limits(Settings):
     """Past one of these, an automatic order waits for a person."""
 
-    per_case: int = Field(4, ge=0)
-    per_day: int = Field(40, ge=0)
-    max_age_hours: float = Field(72, gt=0)
+    per_case: int = Field(default=4, ge=0)
+    per_day: int = Field(default=40, ge=0)
+    max_age_hours: float = Field(default=72, gt=0)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Fhir(Output, Certificates):
     block_system: System = "urn:pathtool:block"
     order_system: System = "urn:pathtool:order"
     token_env: Text | None = None
-    timeout_seconds: float = Field(30, gt=0, le=600)
+    timeout_seconds: float = Field(default=30, gt=0, le=600)
 
     @model_validator(mode="after")
     def _keeps_secrets(self) -> Self:

@@ -21,7 +21,7 @@ class Mllp(Hl7Output, Certificates):
     host: str = Field(min_length=1)
     port: int = Field(ge=1, le=65535)
     tls: bool = False
-    timeout_seconds: float = Field(30, gt=0, le=600)
+    timeout_seconds: float = Field(default=30, gt=0, le=600)
 
     @model_validator(mode="after")
     def _certificates_are_used(self) -> Self:
