@@ -142,6 +142,7 @@ def test_doubtful_identity_is_held_and_other_slides_trigger_nothing(lab):
     lab.scan("S-twice"), lab.list("S-twice", case="other")
     lab.scan("S-shared", case="C9"), lab.list("S-theirs", case="C9", patient="another")
     lab.scan("S-mangled", patient="1.23457E+11")
+    lab.scan("S-float", patient="4455667.0")
     lab.scan("S-no-level", level="")
     lab.scan("S-no-specimen", specimen="")
     held = dict.fromkeys((path.stem for path in (lab.folder / "scanner").iterdir()), "held")

@@ -14,6 +14,8 @@ from pathtool.tables.row import YES_NO, Row
 
 COLUMNS = ("slide", "patient", "case", "block", "level", "stain")
 _LONGEST = 60
+_MADE_A_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|\d+\.0")
+"""What a spreadsheet or a data frame leaves of an identifier: 1.23457E+11, or 4455667.0."""
 
 
 class Held(PathtoolError):
@@ -61,8 +63,8 @@ class Export:
         for column, text in vars(identity).items():
             if not text and column in COLUMNS:
                 raise Held(f"{self._name} gives slide {slide} no {column}.")
-            # 1.23457E+11 is what a spreadsheet leaves of a long number.
-            if len(text) > _LONGEST or not text.isprintable() or re.fullmatch(r"\d([.,]\d+)?E\+\d+", text):
+            mangled = column in ("patient", "case") and _MADE_A_NUMBER.fullmatch(text)
+            if mangled or len(text) > _LONGEST or not text.isprintable():
                 raise Held(f"{self._name} gives slide {slide} a {column} that is damaged or too long.")
         if len({row.text("patient") for row in self._cases[loose_key(identity.case)]} - {""}) > 1:
             raise Held(f"{self._name} gives case {identity.case} more than one patient.")
