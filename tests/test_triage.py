@@ -218,3 +218,15 @@ def test_an_int8_model_carries_its_calibration_and_takes_no_other_precision(path
     refused = pathtool("triage", "run", volume, "--model", model, "--out", tmp_path / "no", "--precision", "fp32")
     assert (refused.status, "trained on int8" in refused.err) == (2, True)
     assert "trained on fp" in run(volume, "--precision", "int8", out="no").err
+
+
+def test_a_table_gives_each_volume_its_own_settings(run, pathtool, tiny, voxels, tmp_path):
+    as_tiff(tmp_path / "a.tif", voxels)
+    as_tiff(tmp_path / "b.tif", voxels[:, ::-1].transpose(2, 1, 0, 3))
+    (table := tmp_path / "mixed.csv").write_text('volume,voxel_um,depth_axis,nuclear\na.tif,,,\nb.tif,"1,20,1",y,1\n')
+    assert pathtool("encode", table, "--voxel-um", "20,1,1", "--out", tmp_path / "features", *tiny).status == 0
+    ran = run(table, "--voxel-um", "20,1,1", "--cache", tmp_path / "features")
+    assert (ran.status, "Encoding" in ran.err) == (0, False)
+    assert len({(tmp_path / "out" / name / "profile.csv").read_text() for name in "ab"}) == 1
+    table.write_text("volume,depth_axis\na.tif,w\nnone.tif,\nb.tif,0\nb.tif,1\n")
+    assert re.findall(r"row (\d)", run(table, out="never").err) == ["2", "3", "5"]

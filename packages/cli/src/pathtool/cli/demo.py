@@ -26,10 +26,10 @@ def demo(
     from pathtool.ihc.demo import demo_ihc
     from pathtool.triage.demo import demo_triage
 
-    compute, recipe = o.compute(device, "auto", out / "cache"), o.recipe(encoder, weights)
+    compute = o.Hardware(device).compute_in(out / "cache")
     stamp = f"Synthetic data made by pathtool demo, seed {seed}, encoder {encoder}. It can be deleted.\n"
     if job != "ihc":
-        found = demo_triage(_claim(out / "triage", stamp), compute, recipe, seed)
+        found = demo_triage(_claim(out / "triage", stamp), compute, o.VolumeFeatures(encoder, weights).recipe(), seed)
         lesion = found.unseen.lesion
         assert lesion is not None
         typer.echo(
@@ -40,7 +40,7 @@ def demo(
             typer.echo(f"  {rank}. {chosen['depth_um']:3.0f} um, risk {chosen['risk']:.2f}: {truth}")
         typer.echo(f"Open {found.report}")
     if job != "triage":
-        results = demo_ihc(_claim(out / "ihc", stamp), compute, o.slide_recipe(encoder, weights), seed)
+        results = demo_ihc(_claim(out / "ihc", stamp), compute, o.SlideFeatures(encoder, weights).recipe(), seed)
         show_decisions(results, out / "ihc" / "results")
         site = shlex.quote(str(out / "ihc" / "site.toml"))
         typer.echo(f"A laboratory in shadow mode is ready:\n  pathtool ihc watch {site} --once")

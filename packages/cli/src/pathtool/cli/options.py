@@ -1,5 +1,6 @@
 """Options that several commands share, declared once, and the records they make."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,6 +9,7 @@ import typer
 from pathtool.cli.console import show_progress
 
 if TYPE_CHECKING:
+    from pathio import ReadOptions
     from pathtool.encoding.recipe import Compute, Recipe, SlideRecipe
 
 
@@ -21,58 +23,119 @@ TestedModel = Annotated[
     Path | None, typer.Option("--model", help="Test this model on a new cohort, instead of cross-validating.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier run wrote.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Folds = Annotated[int, typer.Option(min=3, help="Patient folds. As many as there are patients leaves one out.")]
-
-VoxelUm = Annotated[str | None, in_panel("Volumes", metavar="Z,Y,X", help="Voxel size, in the file's axis order.")]
-Nuclear = Annotated[str | None, in_panel("Volumes", help="The nuclear channel's index or name.")]
-Cytoplasm = Annotated[str | None, in_panel("Volumes", help="The cytoplasm (eosin) channel's index or name.")]
-DepthAxis = Annotated[str | None, in_panel("Volumes", help="The file's axis that is depth: 0, 1, 2 or z, y, x.")]
 
 Mpp = Annotated[
     float | None, in_panel("Slides", min=0.01, max=1000, help="Micrometres a pixel, instead of the file's.")
 ]
-NormaliseStain = Annotated[bool, in_panel("Slides", "--normalise-stain", help="Repaint each slide in standard stains.")]
-Segmenter = Annotated[Path | None, in_panel("Slides", help="A learned tissue mask, from pathtool ihc segmenter.")]
-
 Encoder = Annotated[
     str,
     in_panel(
-        "Features",
-        help="resnet50, ctranspath, uni, virchow2, h-optimus-0, gigapath, a timm model, or several joined by +.",
+        "Features", help="resnet50, ctranspath, uni, virchow2, h-optimus-0, gigapath, a timm model, or A+B for both."
     ),
 ]
 Weights = Annotated[
     list[str] | None,
     in_panel("Features", metavar="[NAME=]FILE", help="Local encoder weights, instead of the hub's."),
 ]
-PatchUm = Annotated[float, in_panel("Features", min=32, max=1024, help="A patch's side.")]
-Augmentations = Annotated[int, in_panel("Features", min=0, max=64, help="Stored variants of each patch.")]
-Normalisation = Annotated[
-    Literal["safe", "paper"], in_panel("Features", help="paper takes the background from Otsu's threshold.")
-]
-Colour = Annotated[Literal["fluorescence", "he"], in_panel("Features", help="he encodes the false-coloured image.")]
-
 Device = Annotated[str, in_panel("Computing", help="auto, cpu, cuda (every GPU), cuda:N or mps.")]
-Precision = Annotated[
-    Literal["auto", "fp32", "fp16", "int8"],
-    in_panel("Computing", help="auto is fp16 on CUDA, else fp32. int8 is faster on a CPU; choose it when training."),
-]
-Cache = Annotated[
-    Path | None,
-    in_panel("Computing", help="Where features are kept. Default: $PATHTOOL_CACHE, or the user's cache."),
-]
-Scheduler = Annotated[
-    str | None,
-    in_panel("Computing", help="Spread inputs over Dask: a number of local processes, an address, or a .json file."),
-]
 
 
-def compute(device: str, precision: str, cache: Path | None, scheduler: str | None = None) -> "Compute":
-    from pathtool.encoding.recipe import Compute, default_cache
+@dataclass(frozen=True)
+class Reading:
+    voxel_um: Annotated[
+        str | None, in_panel("Volumes", metavar="Z,Y,X", help="Voxel size, in the file's axis order.")
+    ] = None
+    nuclear: Annotated[str | None, in_panel("Volumes", help="The nuclear channel's index or name.")] = None
+    cytoplasm: Annotated[str | None, in_panel("Volumes", help="The cytoplasm (eosin) channel's index or name.")] = None
+    depth_axis: Annotated[
+        str | None, in_panel("Volumes", help="The file's axis that is depth: 0, 1, 2 or z, y, x.")
+    ] = None
 
-    return Compute(device, precision, cache or default_cache(), show_progress, scheduler)
+    def options(self) -> "ReadOptions":
+        from pathtool.encoding.reading import parse_reading
+
+        return parse_reading(self.voxel_um, self.nuclear, self.cytoplasm, self.depth_axis)
+
+
+@dataclass(frozen=True)
+class _Features:
+    encoder: Encoder = "resnet50"
+    weights: Weights = None
+    patch_um: Annotated[float, in_panel("Features", min=32, max=1024, help="A patch's side.")] = 256.0
+
+
+@dataclass(frozen=True)
+class VolumeFeatures(_Features):
+    augmentations: Annotated[int, in_panel("Features", min=0, max=64, help="Stored variants of each patch.")] = 0
+    normalisation: Annotated[
+        Literal["safe", "paper"], in_panel("Features", help="paper takes the background from Otsu's threshold.")
+    ] = "safe"
+    colour: Annotated[
+        Literal["fluorescence", "he"], in_panel("Features", help="he encodes the false-coloured image.")
+    ] = "fluorescence"
+
+    def recipe(self) -> "Recipe":
+        from pathio import Patching
+        from pathtool.encoding.recipe import Recipe
+
+        patching = Patching(self.patch_um, self.normalisation, self.colour)
+        return Recipe(self.encoder, patching, self.augmentations, weights_by_name(self.weights))
+
+
+@dataclass(frozen=True)
+class SlideFeatures(_Features):
+    normalise_stain: Annotated[
+        bool, in_panel("Slides", "--normalise-stain", help="Repaint each slide in standard stains.")
+    ] = False
+    segmenter: Annotated[
+        Path | None, in_panel("Slides", help="A learned tissue mask, from pathtool ihc segmenter.")
+    ] = None
+
+    def recipe(self) -> "SlideRecipe":
+        from pathio import Tiling
+        from pathtool.encoding.recipe import SlideRecipe
+        from pathtool.encoding.segmenters import segmenter_file
+
+        mask = segmenter_file(self.segmenter) if self.segmenter else None
+        return SlideRecipe(
+            self.encoder, Tiling(self.patch_um, self.normalise_stain), mask, weights_by_name(self.weights)
+        )
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: Device = "auto"
+    precision: Annotated[
+        Literal["auto", "fp32", "fp16", "int8"],
+        in_panel(
+            "Computing", help="auto is fp16 on CUDA, else fp32. int8 is faster on a CPU; choose it when training."
+        ),
+    ] = "auto"
+    scheduler: Annotated[
+        str | None,
+        in_panel(
+            "Computing", help="Spread inputs over Dask: a number of local processes, an address, or a .json file."
+        ),
+    ] = None
+
+    def compute_in(self, cache: Path | None) -> "Compute":
+        from pathtool.encoding.recipe import Compute, default_cache
+
+        return Compute(self.device, self.precision, cache or default_cache(), show_progress, self.scheduler)
+
+
+@dataclass(frozen=True)
+class Computing(Hardware):
+    cache: Annotated[
+        Path | None,
+        in_panel("Computing", help="Where features are kept. Default: $PATHTOOL_CACHE, or the user's cache."),
+    ] = None
+
+    def compute(self) -> "Compute":
+        return self.compute_in(self.cache)
 
 
 def weights_by_name(weights: list[str] | None) -> dict[str, Path]:
@@ -80,30 +143,8 @@ def weights_by_name(weights: list[str] | None) -> dict[str, Path]:
     return {name: Path(file).expanduser() for name, file in pairs}
 
 
-def recipe(
-    encoder: str,
-    weights: list[str] | None,
-    patch_um: float = 256.0,
-    augmentations: int = 0,
-    normalisation: Normalisation = "safe",
-    colour: Colour = "fluorescence",
-) -> "Recipe":
-    from pathio import Patching
-    from pathtool.encoding.recipe import Recipe
-
-    return Recipe(encoder, Patching(patch_um, normalisation, colour), augmentations, weights_by_name(weights))
-
-
-def slide_recipe(
-    encoder: str,
-    weights: list[str] | None,
-    patch_um: float = 256.0,
-    normalise_stain: bool = False,
-    segmenter: Path | None = None,
-) -> "SlideRecipe":
-    from pathio import Tiling
-    from pathtool.encoding.recipe import SlideRecipe
-    from pathtool.encoding.segmenters import segmenter_file
-
-    mask = segmenter_file(segmenter) if segmenter else None
-    return SlideRecipe(encoder, Tiling(patch_um, normalise_stain), mask, weights_by_name(weights))
+# OLD
+VoxelUm = Annotated[str | None, in_panel("Volumes", metavar="Z,Y,X", help="Voxel size, in the file's axis order.")]
+Nuclear = Annotated[str | None, in_panel("Volumes", help="The nuclear channel's index or name.")]
+Cytoplasm = Annotated[str | None, in_panel("Volumes", help="The cytoplasm (eosin) channel's index or name.")]
+DepthAxis = Annotated[str | None, in_panel("Volumes", help="The file's axis that is depth: 0, 1, 2 or z, y, x.")]

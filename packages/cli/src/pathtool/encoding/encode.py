@@ -9,8 +9,6 @@ from pathfeat import Encoder
 from pathio import (
     Biopsy,
     ReadOptions,
-    find_slides,
-    find_volumes,
     is_slide,
     open_slide,
     open_volume,
@@ -19,11 +17,13 @@ from pathio import (
 )
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.running import Outcomes, run_each
+from pathtool.encoding.listing import is_table, list_slides, list_volumes
 from pathtool.encoding.recipe import Compute, Recipe, SlideRecipe
 from pathtool.encoding.slides import SlideEncoder
 from pathtool.encoding.trident import stored_origin, write_trident
 from pathtool.encoding.volumes import BiopsyFeatures
 from pathtool.errors import PathtoolError
+from pathtool.tables.read import read_table
 
 
 @dataclass(frozen=True)
@@ -39,35 +39,35 @@ class Encoding:
     overwrite: bool = False
 
     def run(self, inputs: Iterable[Path]) -> Outcomes[Path]:
-        """Encode volumes, slides and folders of them. Each result is a store, or an HDF5 file."""
+        """Encode volumes, slides, and folders or tables of them. Each result is a store, or an HDF5 file."""
         paths = list(map(Path, inputs))
-        slides = [found.absolute() for path in paths for found in find_slides(path) if is_slide(found)]
+        columns = {path: read_table(path, [("slide",), ("volume",)]).columns for path in filter(is_table, paths)}
+        slides = list_slides((path for path in paths if "slide" in columns.get(path, ["slide"])), self.mpp)
+        slides = {path: mpp for path, mpp in slides.items() if is_slide(path)}
+        volumes = list_volumes((path for path in paths if "slide" not in columns.get(path, [])), self.reading)
         # A folder of slides can also look like one volume's slices.
-        volumes = [
-            found
-            for path in paths
-            for found in find_volumes(path)
-            if not any(slide.is_relative_to(found.absolute()) for slide in slides)
-        ]
+        volumes = {path: how for path, how in volumes.items() if not any(s.is_relative_to(path) for s in slides)}
         named = name_inputs([*slides, *volumes], lambda path: (slide_name if path in slides else volume_name)(path))
         encoder = self.compute.load(self.volumes)
         slide_encoder = SlideEncoder(self.slides, encoder, self.compute)
 
         def one(name: str, path: Path) -> Path:
-            return self._slide(name, path, slide_encoder) if path in slides else self._volume(path, encoder)
+            if path in slides:
+                return self._slide(name, path, slides[path], slide_encoder)
+            return self._volume(path, volumes[path.absolute()], encoder)
 
         return run_each(named, one, self.compute.progress, self.compute.scheduler)
 
-    def _volume(self, path: Path, encoder: Encoder) -> Path:
+    def _volume(self, path: Path, reading: ReadOptions, encoder: Encoder) -> Path:
         if self.format == "h5":
             raise PathtoolError(f"{path}: is a volume, and TRIDENT's layout has no depth. Give --format zarr.")
         with open_volume(path) as volume:
-            features = BiopsyFeatures(Biopsy(volume, self.reading), self.volumes, encoder, self.compute.cache)
+            features = BiopsyFeatures(Biopsy(volume, reading), self.volumes, encoder, self.compute.cache)
             features.encode_all(self.compute)
             return features.store.path
 
-    def _slide(self, name: str, path: Path, encoder: SlideEncoder) -> Path:
-        with open_slide(path, self.mpp) as slide:
+    def _slide(self, name: str, path: Path, mpp: float | None, encoder: SlideEncoder) -> Path:
+        with open_slide(path, mpp) as slide:
             encoded = encoder.encode(encoder.tiles(slide), self.compute.progress)
         if self.format == "zarr":
             return encoded.store

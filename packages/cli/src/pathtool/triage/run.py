@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from mil3d import Augmented, search_profile
-from pathio import Biopsy, ReadOptions, find_volumes, open_volume, volume_name
+from pathio import Biopsy, ReadOptions, open_volume, volume_name
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, finished_result, provenance, results_in
 from pathtool.batch.running import Outcomes, run_each
+from pathtool.encoding.listing import list_volumes
 from pathtool.encoding.reading import reading_cells
 from pathtool.encoding.volumes import BiopsyFeatures
 from pathtool.errors import PathtoolError, UsageError
@@ -35,35 +36,35 @@ class Triage:
     overwrite: bool = False
 
     def run(self, inputs: Iterable[Path], out: Path) -> Outcomes[Result]:
-        """Triage volumes, folders of them or CARP3D features. Each result is that input's `result.json`."""
+        """Triage volumes, folders or tables of them, or CARP3D features. Each result is that input's `result.json`."""
         paths, out = list(map(Path, inputs)), Path(out).absolute()
         if not paths:
             raise UsageError("There are no inputs. Name a volume, or a folder of them.")
         step_um = self.reading.voxel_um[0] if self.reading.voxel_um else self.model.card.feature_step_um
         files = [file for path in paths for file in feature_files(path)]
         specimens = {found.path.absolute(): found for found in group_specimens(files, step_um)}
-        volumes = [found for path in paths if not feature_files(path) for found in find_volumes(path)]
+        volumes = list_volumes((path for path in paths if not feature_files(path)), self.reading)
         if volumes:
             _ = self.model.encoder  # Missing weights are one error, not one for each volume.
 
         def one(name: str, path: Path) -> Result:
             if path in specimens:
                 return self._features(specimens[path], out / name)
-            return self._volume(path, out / name)
+            return self._volume(path, volumes[path.absolute()], out / name)
 
         compute = self.model.compute
         outcomes = run_each(name_inputs([*volumes, *specimens], volume_name), one, compute.progress, compute.scheduler)
         _write_summary(out, outcomes.failed)
         return outcomes
 
-    def _volume(self, path: Path, folder: Path) -> Result:
+    def _volume(self, path: Path, reading: ReadOptions, folder: Path) -> Result:
         model = self.model
         with open_volume(path) as volume:
-            biopsy = Biopsy(volume, model.card.reading.complete(volume, self.reading))
+            biopsy = Biopsy(volume, model.card.reading.complete(volume, reading))
             model.check_kind(path, is_volume=True)
             assert model.encoder is not None
             stack = BiopsyFeatures(biopsy, model.recipe, model.encoder, model.compute.cache)
-            inherited = reading_cells(biopsy.options).keys() - reading_cells(self.reading).keys()
+            inherited = reading_cells(biopsy.options).keys() - reading_cells(reading).keys()
             settings = {
                 **biopsy.settings(),
                 "from_training": sorted(inherited),

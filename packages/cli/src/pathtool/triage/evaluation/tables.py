@@ -68,7 +68,9 @@ def worst_grade_table(cohort: Cohort, risk: Floats, own_risk: Floats) -> list[Fi
             if len(numbers) > top and len(set(truth[numbers])) == 2:
                 depths = source.depths_um[[cohort.samples[number].index for number in numbers]]
                 equal = np.ones(len(numbers), np.intp)
-                profile = DepthProfile(depths, risk[numbers], own_risk[numbers], 0 * depths, equal, 0 * equal)
+                profile = DepthProfile(
+                    depths, risk[numbers], own_risk[numbers], 0 * depths, equal, 0 * equal, (), equal > 0
+                )
                 choices = (choose_sections(profile, top), evenly_spaced(depths, top, source.depths_um))
                 found.append([truth[numbers][chosen].any() for chosen in choices])
                 patients.append(cohort.samples[numbers[0]].patient)
