@@ -141,8 +141,8 @@ def _write_outlines(readings: Readings, decision: Entry, draft: Path) -> str:
 
 
 def _replaced(folder: ReviewFolder, case: Case, readings: Readings) -> Iterator[Row]:
-    """The table's rows that their own reader has since graded again."""
-    graded = {(e.reader.casefold(), int(e.subject) if e.subject else None) for e in readings.of("grade")}
+    """The table's rows that their own reader has since graded again, or taken back."""
+    graded = {(e.reader.casefold(), int(e.subject) if e.subject else None) for e in readings.grades_given}
     for row in folder.table.rows.get(case.source, []) if case.source else []:
         if (row.text("reader").casefold(), slice_in(row, case)) in graded:
             yield row

@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from flask import Blueprint, request
-from pydantic import StringConstraints
+from pydantic import Field
 
 from pathtool.errors import UsageError
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.recording import Signed
 
-_SHOWN = ("id", "case", "block", "panel", "level", "state", "releasable", "cancellable")
+_SHOWN = ("id", "patient", "case", "block", "panel", "level", "state", "reason", "releasable", "cancellable")
 
 
 class Instruction(Signed):
     order: str
     action: Literal["release", "cancel"]
-    reason: Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)] = ""
+    reason: Annotated[str, Field(max_length=500)] = ""
 
 
 def order_routes(folder: ReviewFolder, site: Path) -> Blueprint:
@@ -34,15 +34,12 @@ def order_routes(folder: ReviewFolder, site: Path) -> Blueprint:
     def orders(case_id: str) -> list[dict[str, Any]]:
         if request.method == "POST":
             sent = Instruction.model_validate(request.get_json())
-            order = next((order for order in of_case(case_id) if str(order["id"]) == sent.order), None)
-            if order is None:
+            if sent.order not in [order["id"] for order in of_case(case_id)]:
                 raise UsageError(f"This slide has no order {sent.order}.")
             if sent.action == "release":
-                desk.release(order["id"], by=sent.reader)
-            elif sent.reason:
-                desk.cancel(order["id"], by=sent.reader, reason=sent.reason)
+                desk.release(sent.order, by=sent.reader)
             else:
-                raise UsageError("Say why the order is cancelled.")
+                desk.cancel(sent.order, by=sent.reader, reason=sent.reason)
         return of_case(case_id)
 
     return routes

@@ -32,8 +32,10 @@ class Readings:
             if entry.image in images and (entry.kind != "verdict" or entry.model == case.model)
         }
         self.standing = [entry for entry in latest.values() if entry.value is not None and entry.kind != "same_image"]
-        self.earlier = [entry for entry in entries if entry.image not in images]
-        """Made when the files were not what they are now, or on slices along another axis."""
+        self.grades_given = [entry for entry in latest.values() if entry.kind == "grade"]
+        """Those since taken back as well."""
+        self.earlier = [entry for entry in entries if entry.image not in images and entry.kind in ("grade", "focus")]
+        """Labels made when the files were not what they are now, or on slices along another axis."""
         axis = case.image.partition("/")[2]
         self.adoptable = sorted({entry.image for entry in self.earlier if entry.image.partition("/")[2] == axis})
 

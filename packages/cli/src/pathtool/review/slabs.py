@@ -14,6 +14,7 @@ from pathtool.review.sources import check_unchanged, source_biopsy
 SLAB_BYTES = 2 << 30
 """Deeper chunks are decoded more than once."""
 KEPT_BYTES = 4 << 30
+_SMALL_BYTES = 64 << 20
 _AHEAD = 4
 
 
@@ -55,15 +56,21 @@ class _Slab:
 class Slabs:
     def __init__(self) -> None:
         self._kept: LRUCache[tuple[str, range], _Slab] = LRUCache(KEPT_BYTES, lambda slab: slab.nbytes)
-        self._slab = cached(self._kept, lambda case, span: (case.id, span), condition=Condition())(self._read)
-        self._reading, self._ahead = Lock(), ThreadPoolExecutor(1, "ahead")
+        self._slab = cached(self._kept, lambda case, span: (case.id, span), condition=Condition())(_Slab)
+        # Only this one thread starts on a large slab, which bounds the memory however many tabs are open.
+        self._ahead = ThreadPoolExecutor(1, "ahead")
+        self._reading: tuple[str, range] | None = None
         self._place = ("", 0)
 
     def holds(self, case: Case, biopsy: Biopsy, index: int) -> bool:
         return (case.id, slab_around(biopsy, index)) in self._kept
 
     def section(self, case: Case, biopsy: Biopsy, index: int) -> Section:
-        return self._slab(case, slab_around(biopsy, index)).section(index)
+        """One slice of a large slab comes three times sooner than all of them, so it is read alone first."""
+        span, alone = slab_around(biopsy, index), range(index, index + 1)
+        coming = self._reading == (case.id, span) and (case.id, alone) not in self._kept
+        whole = coming or self.holds(case, biopsy, index) or len(span) * _slice_bytes(biopsy) <= _SMALL_BYTES
+        return self._slab(case, span if whole else alone).section(index)
 
     def look_ahead(self, case: Case, biopsy: Biopsy, index: int) -> None:
         """The reader is at this slice: prepare those that they are moving towards."""
@@ -80,11 +87,8 @@ class Slabs:
         self._ahead.shutdown(cancel_futures=True)
 
     def _prepare(self, case: Case, biopsy: Biopsy, index: int, place: tuple[str, int]) -> None:
-        # A failure is met again, and told, if the reader goes there.
-        with suppress(Exception):
-            if place == self._place:
-                self.section(case, biopsy, index)
-
-    def _read(self, case: Case, span: range) -> _Slab:
-        with self._reading:  # One at a time bounds the memory, however many tabs are open.
-            return _Slab(case, span)
+        if place == self._place:
+            self._reading = (case.id, span := slab_around(biopsy, index))
+            with suppress(Exception):  # A failure is met again, and told, if the reader goes there.
+                self._slab(case, span).section(index)
+            self._reading = None

@@ -5,8 +5,8 @@ import { el, section } from "./dom.js";
 import { dialog, toast } from "./messages.js";
 import { askReader, reader } from "./reader.js";
 
-const describe = (order) =>
-  [order.panel, order.case && `case ${order.case}`, `block ${order.block}`, order.level && `level ${order.level}`].filter(Boolean).join(" · ");
+const describe = (order) => `${order.panel} · patient ${order.patient} · case ${order.case} · block ${order.block} · level ${order.level}`;
+const state = (order) => order.state.replaceAll("_", " ");
 
 export class Orders {
   constructor(view) {
@@ -30,16 +30,17 @@ export class Orders {
     ];
     const verb = releasing ? "Release" : "Cancel";
     if (!(await dialog(`${verb} this order?`, content, `${verb} the order`, "Back"))) return;
-    const instruction = { reader: reader(), order: String(order.id), action, reason: releasing ? "" : check.value };
+    const instruction = { reader: reader(), order: order.id, action, reason: releasing ? "" : check.value };
     this.view.queue(async () => {
       this.list = await post(`${this.view.path}/orders`, instruction);
-      toast(`Order ${this.list.find(({ id }) => id === order.id)?.state ?? "changed"}`);
+      toast(`The order is ${state(this.list.find(({ id }) => id === order.id))}`);
     });
   }
 
   section() {
     return section("Orders", "", this.list?.length === 0 && el("small", {}, "This slide has none."), this.list?.map((order) => [
-      el("p", { "data-order": order.id }, describe(order), " · ", el("b", {}, order.state)),
+      el("p", { "data-order": order.id }, describe(order), " · ", el("b", {}, state(order))),
+      order.reason && el("small", {}, order.reason),
       el("div", { class: "choices" },
         order.releasable && el("button", { onclick: () => this.act(order, "release") }, "Release…"),
         order.cancellable && el("button", { onclick: () => this.act(order, "cancel") }, "Cancel…")),

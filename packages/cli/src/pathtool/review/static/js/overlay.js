@@ -7,7 +7,7 @@ const KINDS = {
   probability: { name: "Ambiguity", colour: [0, 214, 190], hint: "From 0 (clear) to 1 (full colour)", full: 1 },
   uncertainty: { name: "Uncertainty", colour: [255, 176, 0], hint: "The members' standard deviation; full colour at 0.25", full: 0.25 },
 };
-let opacity = 0.45;
+let opacity = 0.3;
 
 export class Overlay {
   constructor(viewer, kinds, onChange) {
