@@ -186,7 +186,7 @@ def test_what_could_not_be_trained_on_is_refused(review, triaged):
     page = review(triaged)
     page.record("patient-01", "patient", "P 7")
     assert "P 7" in page.record("patient-02", "patient", "p7", status=400)["error"]
-    for wrong in ({"reader": " "}, {"reader": "n/a"}, {"value": "2"}, {"slice": 10}, {"slice": -1}, {"slice": None}):
+    for wrong in ({"reader": " "}, {"reader": "n/a"}, {"value": "2"}, *({"slice": s} for s in (0, 10, -1, None))):
         page.record("patient-02", "grade", **{"value": "1", "slice": 3} | wrong, status=400)
     assert page.of("patient-02", "/entries").json["entries"] == []
 
@@ -194,7 +194,11 @@ def test_what_could_not_be_trained_on_is_refused(review, triaged):
 def test_two_servers_lose_no_entry_and_a_newer_log_is_refused(review, pathtool, triaged, tmp_path):
     pages = [review(triaged), review(triaged)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda n: pages[n % 2].record("patient-01", "grade", "1", f"R{n % 3}", slice=n // 3), range(24)))
+        list(
+            pool.map(
+                lambda n: pages[n % 2].record("patient-01", "grade", "1", f"R{n % 3}", slice=1 + n // 3), range(24)
+            )
+        )
     assert len(review(triaged).of("patient-01", "/entries").json["entries"]) == 24
     with closing(sqlite3.connect(triaged / "review.sqlite")) as database:
         database.execute("PRAGMA user_version = 2")

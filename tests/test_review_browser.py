@@ -103,6 +103,7 @@ def view_of(page):
 def review_and_retrain(serve, visit, pathtool, rows, results, table, *training):
     result = json.loads((results / "unseen/result.json").read_text())
     first, last = result["selected"][0]["slice"], result["slices"] - 1
+    step, key = (1, "ArrowDown") if first < last / 2 else (-1, "ArrowUp")
     server, address = serve(results, "--table", table)
     page = visit(address, "<b>Ann</b>")
     at_slice(page, first)
@@ -113,10 +114,10 @@ def review_and_retrain(serve, visit, pathtool, rows, results, table, *training):
     page.wait_for_timeout(700)
     assert (close := view_of(page)) != pytest.approx(whole, abs=20)
 
-    page.keyboard.press("ArrowDown")
-    at_slice(page, first + 1)
+    page.keyboard.press(key)
+    at_slice(page, first + step)
     page.locator("#map").hover()
-    page.mouse.wheel(0, -100)
+    page.mouse.wheel(0, -100 * step)
     at_slice(page, first)
     page.locator("#profile").click(position={"x": page.locator("#profile").bounding_box()["width"] - 5, "y": 80})
     at_slice(page, last)
@@ -130,8 +131,8 @@ def review_and_retrain(serve, visit, pathtool, rows, results, table, *training):
     saved(page, "Enter", "Patient saved")
     other = visit(address, "Bo")
     expect(other.locator("#panel")).to_contain_text("High risk · <b>Ann</b>")
-    other.keyboard.press("ArrowUp")
-    at_slice(other, first - 1)
+    other.keyboard.press(key)
+    at_slice(other, first + step)
     saved(other, "0", "Low risk")
     page.close()
     other.close()
@@ -141,7 +142,7 @@ def review_and_retrain(serve, visit, pathtool, rows, results, table, *training):
     expect(page.locator("#worklist")).to_contain_text("Reviewed")
     labels = exported(page, results) / "labels.csv"
     new = [(row["patient"], int(row["slice"]), row["label"], row["reader"]) for row in rows(labels)[len(rows(table)) :]]
-    assert new == [("new 1", first, "1", "<b>Ann</b>"), ("new 1", first - 1, "0", "Bo")]
+    assert new == [("new 1", first, "1", "<b>Ann</b>"), ("new 1", first + step, "0", "Bo")]
     ran = pathtool("triage", "train", labels, "--out", results.parent / "retrained", *training)
     assert f"Trained on {len(rows(table)) + 2} slices" in ran.out, ran.err
 

@@ -31,6 +31,8 @@ class KnownTable:
                 if row.text("patient") not in ("", known := self.patient(image.resolve())):
                     row.complain(f"its {self.image_column} belongs to {known} in an earlier row.")
             row.path("annotations")
+            row.whole_number("slice")
+            row.number_in("depth_um")
         table.check()
 
     @property

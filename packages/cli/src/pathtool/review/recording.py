@@ -16,6 +16,7 @@ from pathtool.review.folder import ReviewFolder
 from pathtool.review.images import Images
 from pathtool.review.known import BINARY
 from pathtool.review.scores import read_foci
+from pathtool.review.tiles import Tiles
 from pathtool.tables.row import BLANKS, identifier_key
 
 
@@ -46,8 +47,8 @@ class Submission(Signed):
 
 
 class Recorder:
-    def __init__(self, folder: ReviewFolder, images: Images) -> None:
-        self._folder, self._images, self.grades = folder, images, folder.grades()
+    def __init__(self, folder: ReviewFolder, images: Images, tiles: Tiles) -> None:
+        self._folder, self._images, self._tiles, self.grades = folder, images, tiles, folder.grades()
 
     def record(self, case: Case, sent: Submission) -> None:
         subject, value = self._content(case, sent)
@@ -78,6 +79,8 @@ class Recorder:
             return "", _one_of(sent.value, BINARY)
         if sent.slice is None or sent.slice >= self._images.layout(case).n_slices:
             raise UsageError(f"{case.name}: has no slice {sent.slice}.")
+        if sent.value and not case.stored_section(sent.slice) and not self._tiles.has_tissue(case, sent.slice):
+            raise UsageError(f"Slice {sent.slice} has no tissue to grade.")
         return str(sent.slice), _one_of(sent.value, self.grades)
 
     def _focus(self, case: Case, sent: Submission) -> tuple[str, dict[str, Any] | None]:

@@ -31,7 +31,7 @@ def create_app(folder: ReviewFolder, images: Images, tiles: Tiles) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = 1 << 20
     app.register_error_handler(Exception, _refusal)
     app.register_blueprint(_page_routes())
-    app.register_blueprint(_reading_routes(folder, images), url_prefix="/api")
+    app.register_blueprint(_reading_routes(folder, images, tiles), url_prefix="/api")
     app.register_blueprint(_tile_routes(folder, tiles), url_prefix="/api/cases/<case_id>")
     # In a blind review, what a model said has no address at all. An order would tell it too.
     if not folder.blind:
@@ -76,8 +76,8 @@ def _page_routes() -> Blueprint:
     return routes
 
 
-def _reading_routes(folder: ReviewFolder, images: Images) -> Blueprint:
-    routes, recorder = Blueprint("reading", __name__), Recorder(folder, images)
+def _reading_routes(folder: ReviewFolder, images: Images, tiles: Tiles) -> Blueprint:
+    routes, recorder = Blueprint("reading", __name__), Recorder(folder, images, tiles)
 
     def reader() -> str:
         return request.args.get("reader", "")

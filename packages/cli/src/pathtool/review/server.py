@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from wsgiref.types import WSGIApplication
 
-import waitress
+from waitress.server import create_server
 
 from pathtool.errors import UsageError
 from pathtool.review.folder import ReviewFolder
@@ -32,6 +32,6 @@ def serve(folder: ReviewFolder, access: Access, port: int, ready: Callable[[int]
         except OSError as error:
             raise UsageError(f"Port {port} cannot be used ({error.strerror}). Give another --port.") from error
         with listener:
-            server = waitress.create_server(application, sockets=[listener], threads=12, max_request_body_size=2 << 20)
+            server = create_server(application, sockets=[listener], threads=12, max_request_body_size=2 << 20)
             ready(listener.getsockname()[1])
             server.run()

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pathio import Section, Slide
+from pathio import Patching, Section, Slide, cut_patches
 from pathtool.review.cases import Case
 from pathtool.review.images import Images
 from pathtool.review.slabs import Slabs
@@ -51,6 +51,11 @@ class Tiles:
         if tile.level > MOST_LEVELS or not (file := case.stored_section(tile.slice)):
             raise IndexError(tile)
         return _jpeg(_slide_tile(_Named(case.id, self._images.slide(case, file)), tile))
+
+    def has_tissue(self, case: Case, index: int) -> bool:
+        """Whether training would find a patch in this slice."""
+        section = self._slabs.section(case, self._images.layout(case), index)
+        return len(cut_patches(section, Patching()).positions) > 0
 
     def look_ahead(self, case: Case, index: int) -> None:
         self._slabs.look_ahead(case, self._images.layout(case), index)

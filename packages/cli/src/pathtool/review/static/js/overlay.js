@@ -39,10 +39,11 @@ export class Overlay {
     if (!this.kind || !this.available) return;
     const { row, column, patch_um: side, [this.kind]: values } = this.patches, { colour, full } = KINDS[this.kind];
     const [height, width] = this.viewer.extent.size_um.map((um) => Math.ceil(um / side));
-    const top = full ?? values.reduce((a, b) => Math.max(a, b));
+    // Attention is a share, so only its contrast within the slice means anything.
+    const [least, top] = full ? [0, full] : [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
     const canvas = el("canvas", { width, height }), pen = canvas.getContext("2d");
     values.forEach((value, i) => {
-      pen.fillStyle = `rgb(${colour.join(" ")} / ${Math.min(1, value / top)})`;
+      pen.fillStyle = `rgb(${colour.join(" ")} / ${Math.min(1, (value - least) / (top - least || 1))})`;
       pen.fillRect(column[i], row[i], 1, 1);
     });
     this.layer = L.imageOverlay(canvas.toDataURL(), [[0, 0], [height * side, width * side]], { opacity });

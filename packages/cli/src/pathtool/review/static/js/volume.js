@@ -96,6 +96,7 @@ export class VolumeView extends CaseView {
   gradeKey = (grade) => (this.review.grades.every((g) => /^\d$/.test(g)) ? grade : String(this.review.grades.indexOf(grade) + 1));
 
   grade(value) {
+    if (this.page.problem) return toast("Not saved: a grade needs the volume itself.", true);
     if (!this.gradable || this.wanted !== this.shown) return toast("Not saved: the slice is not on the screen.", true);
     const done = `Slice ${this.shown}: ${value === null ? "grade removed" : this.gradeName(value)}`;
     this.record({ kind: "grade", slice: this.shown, value }, done);

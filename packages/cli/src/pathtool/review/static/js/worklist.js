@@ -65,7 +65,7 @@ export class Worklist {
       !this.blind && tab(SUGGESTED, SUGGESTED));
     const suggested = this.filter === SUGGESTED, listed = this.listed;
     show(byId("worklist"),
-      suggested && el("p", {}, "Where the ensemble disagrees most. To label these blind, start with --suggest."),
+      suggested && el("p", {}, "Where the ensemble disagrees most. The option --suggest gives these to label blind."),
       listed.map((row) => el("button",
         { class: "case", title: row.name, "data-id": row.id, "aria-current": this.isOpen(row), onclick: () => this.onOpen(row) },
         el("b", {}, row.name), suggested ? suggestion(row) : progress(row))),
