@@ -48,7 +48,7 @@ class Evaluation:
         check_patients([e.requested for e in entries], [e.patient for e in entries], FEWEST_PATIENTS + 2)
         encoder = choose_features(entries, recipe, compute)
         features = (
-            encoder.description | {"networks": [network.key for network in encoder.encoder.networks]}
+            encoder.description | {"networks": list(encoder.encoder.keys)}
             if isinstance(encoder, SlideEncoder)
             else asdict(encoder)
         )

@@ -27,6 +27,15 @@ class ColourSection(Section):
     def false_colour(self, pixel_um: float | None = None) -> NDArray[np.uint8]:
         return np.asarray(cv2.merge(self._colours.resampled(pixel_um or min(self.pixel_um))), np.uint8)
 
+    def false_colour_region(self, rows: slice, columns: slice, halvings: int = 0) -> NDArray[np.uint8]:
+        part = self._whole[rows, columns]
+        size = [-(-side // 2**halvings) for side in part.shape[1::-1]]
+        return np.asarray(cv2.resize(part, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+    @cached_property
+    def _whole(self) -> NDArray[np.uint8]:
+        return self.false_colour()
+
     @property
     def glass_shares(self) -> tuple[float, float]:
         """The shares of the section that are light and that are dark. Pure black may be padding, and is neither."""

@@ -71,7 +71,11 @@ class Biopsy:
         if outside := [index for index in indices if not 0 <= index < self.n_slices]:
             raise PathioError(f"{self.volume.path}: has slices 0 to {self.n_slices - 1}, not {outside[0]}.")
         for index, plane in read_planes(self.volume, self.channels, self.depth_axis, indices):
-            yield (ColourSection if self.in_colour else Section)(index, plane, self.pixel_um)
+            yield self.section(index, plane)
+
+    def section(self, index: int, plane: NDArray[Any]) -> Section:
+        """A plane of `channels`, as the kind of section that it is."""
+        return (ColourSection if self.in_colour else Section)(index, plane, self.pixel_um)
 
     def check_channel_roles(self) -> None:
         """Unless the user chose the channels, refuse pixels that say the two are the other way round."""
