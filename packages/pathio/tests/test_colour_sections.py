@@ -61,6 +61,12 @@ def test_each_specimen_of_a_folder_is_a_volume_and_never_a_channel_or_a_slide(tm
         open_slide(specimens[0])
 
 
+def test_sections_too_far_apart_to_look_alike_are_told_by_their_numbers(tmp_path):
+    for number in (246, 291, 335):
+        write(tmp_path, "a", [number], seed=number)
+    assert find_slides(tmp_path) == [tmp_path / "a"]
+
+
 @pytest.mark.parametrize("seeds", [(1, 2, 3), (1, 1, 1)])
 def test_numbered_slides_of_one_size_stay_slides(tmp_path, seeds):
     for number, seed in enumerate(seeds):

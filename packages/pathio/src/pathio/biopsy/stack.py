@@ -61,7 +61,7 @@ class Biopsy:
         roles = {"nuclear": self.channels[0], "cytoplasm": self.channels[1]}
         return {
             "voxel_um": [float(size) for size in self.voxel_um],
-            **({"pixels": "false-coloured RGB"} if self.in_colour else roles),
+            **(dict.fromkeys(roles) | {"pixels": "false-coloured RGB"} if self.in_colour else roles),
             "depth_axis": self.depth_axis,
         }
 

@@ -91,7 +91,7 @@ def _search(folder: Path) -> list[Path]:
     for specimen, numbered in by_specimen(children).items():
         from pathio.slide.serial import are_sections
 
-        if are_sections(list(numbered.values())):
+        if are_sections(numbered):
             stacks |= dict.fromkeys(numbered.values(), folder / specimen)
     slides: dict[object, Path] = {}
     for child in children:

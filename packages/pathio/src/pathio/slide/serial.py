@@ -1,6 +1,6 @@
 """Telling the false-coloured sections of a volume from slides that merely have numbered names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,23 @@ from pathio.kinds import TIFFS
 from pathio.volume.slice_files import decode_slice
 
 _THUMBNAIL_PIXELS = 128**2
-_ALIKE = 0.5
+_ALIKE = 0.3
+_FAR_APART = 10
 
 
-def are_sections(files: Sequence[Path]) -> bool:
-    """Whether two neighbours have one size and the same detail in the same places, without being copies."""
-    pair = files[(len(files) - 1) // 2 :][:2]
+def are_sections(numbered: Mapping[int, Path]) -> bool:
+    """Whether two neighbours have one size, and the same detail in the same places without being copies.
+
+    Sections far apart share no detail, but have evenly spaced numbers such as 246, 291, 335.
+    """
+    pair, steps = list(numbered.values())[(len(numbered) - 1) // 2 :][:2], np.diff(list(numbered))
     with suppress(PathioError):
         if len(pair) == 2 and not any(map(_is_pyramid, pair)):
             first, second = (decode_slice(file)[0] for file in pair)
             if first.shape == second.shape and not np.array_equal(first, second):
                 a, b = _detail(first), _detail(second)
-                return bool(np.vdot(a, b) > _ALIKE * np.linalg.norm(a) * np.linalg.norm(b))
+                spaced = len(steps) > 1 and steps.min() >= _FAR_APART and np.ptp(steps) <= 1
+                return bool(spaced or np.vdot(a, b) > _ALIKE * np.linalg.norm(a) * np.linalg.norm(b))
     return False
 
 
