@@ -95,8 +95,8 @@ def test_what_is_ambiguous_is_not_guessed(folder, text, message):
         read(folder, text)
 
 
-@pytest.mark.parametrize("text", ["n,m\n1.250,1", "n;m\n1.250;1\n0.5;1", "n;m\n1.2500;1"])
-def test_a_point_is_decimal_where_the_table_shows_it(folder, text):
+@pytest.mark.parametrize("text", ["n,m\n1.250,1", "n;m\n1.250;1\n0.5;1", "n;m\n1.2500;1", "n;m\n1,250;1\n0,5;1"])
+def test_a_mark_is_decimal_where_the_table_shows_it(folder, text):
     (folder / "n.csv").write_text(text)
     assert read_table(folder / "n.csv", [["n", "m"]]).rows[0].number_in("n") == 1.25
 
@@ -104,7 +104,7 @@ def test_a_point_is_decimal_where_the_table_shows_it(folder, text):
 def test_each_row_can_say_how_its_volume_is_read(folder):
     (folder / "t.csv").write_text(
         "patient;volume;depth_um;label;voxel_um;nuclear;depth_axis\n"
-        "p;v/a.zarr;10;1;5 x 0,5 x 0,5;1;\nq;v/é b.zarr;10;0;;;y",
+        "p;v/a.zarr;10;1;5 x 0,5 x 0,5;1,0;\nq;v/é b.zarr;10;0;;;y",
         "utf-8",
     )
     with open_cohort(Labels(folder / "t.csv")) as cohort:

@@ -96,7 +96,8 @@ def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, 
         file = load_features(path, mpp) if is_feature_file(path) else None
         with blank_slide(file) if file else open_slide(path, mpp) as slide:
             if slide.mpp is None and (file is None or any(row.text("annotations") for row in rows)):
-                first.complain(f"{path.name} stores no pixel size. Give it in an mpp column, or with --mpp.")
+                if not first.text("mpp"):
+                    first.complain(f"{path.name} stores no pixel size. Give it in an mpp column, or with --mpp.")
                 return None
             signature = Signature.of(file, first) if file else None
             entry = Entry(first, path, fingerprint(slide.sources), mpp, readings, signature=signature)

@@ -60,7 +60,7 @@ def read_table(path: Path, layouts: Sequence[Sequence[str]]) -> Table:
     if len(grid) > MAX_ROWS:
         raise PathtoolError(f"{path}: has more than {MAX_ROWS:,} rows. Split it.")
     table = Table(path, columns)
-    unsure = _unsure_points(columns, grid[start:]) if separator not in ("", ",") else set()
+    marks = _decimal_marks(columns, grid[start:], separator) if separator else {}
     for name in {name for name in columns if name and columns.count(name) > 1}:
         table.problems.append((start, f"the column {name} appears twice."))
     for number, raw in enumerate(grid[start:], start + 1):
@@ -68,21 +68,21 @@ def read_table(path: Path, layouts: Sequence[Sequence[str]]) -> Table:
         if any(cells[len(columns) :]):
             table.problems.append((number, "has more cells than the header. Put quotes round text with a comma."))
         elif any(cells) and list(map(_column, cells)) != columns:
-            table.rows.append(Row(path, number, dict(zip(columns, cells, strict=False)), table.problems, unsure))
+            table.rows.append(Row(path, number, dict(zip(columns, cells, strict=False)), table.problems, marks))
     if not table.rows and not table.problems:
         raise PathtoolError(f"{path}: has a header but no rows. Fill it in.")
     return table
 
 
-def _unsure_points(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> set[str]:
-    """Where commas do not separate cells, 1.250 may be a thousand, unless its column has a number such as 0.5."""
-    sure = {
-        column
-        for cells in rows
-        for column, cell in zip(columns, cells, strict=False)
-        if re.fullmatch(r"\d+\.\d+", cell.strip()) and not GROUPED.fullmatch(cell.strip())
-    }
-    return set(columns) - sure
+def _decimal_marks(columns: Sequence[str], rows: Sequence[Sequence[str]], separator: str) -> dict[str, str]:
+    """Each column's, from numbers such as 0.5 or 12,25 that can be read in only one way."""
+    seen: dict[str, set[str]] = {column: set() for column in columns}
+    for cells in rows:
+        for column, cell in zip(columns, map(str.strip, cells), strict=False):
+            if (number := re.fullmatch(r"\d+([.,])\d+", cell)) and not GROUPED.fullmatch(cell):
+                seen[column].add(number[1])
+    usual = {"."} if separator == "," else set()
+    return {column: min(marks) if len(marks := found or usual) == 1 else "" for column, found in seen.items()}
 
 
 def _check_workbook(path: Path) -> None:
@@ -126,7 +126,7 @@ def _as_text(cell: object) -> str:
 
 
 def _clean(cell: str) -> str:
-    text = unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff")
+    text = unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff\0")
     return text[1:] if text.startswith("'") and FORMULA.match(text[1:]) else text
 
 

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pathio.locations import url_of
@@ -26,8 +26,8 @@ class Row:
     cells: Mapping[str, str]
     problems: list[tuple[int, str]]
     """The whole table's."""
-    unsure_points: Container[str] = ()
-    """The columns in which a point may be a thousands separator."""
+    decimal_marks: Mapping[str, str] = field(default_factory=dict)
+    """By column: a point, a comma, or "" if the table does not show which. A point by default."""
 
     def complain(self, text: str) -> None:
         self.problems.append((self.number, text))
@@ -43,7 +43,7 @@ class Row:
 
     def number_in(self, column: str, required: bool = False) -> float | None:
         text = self.text(column, required)
-        if (mark := GROUPED.fullmatch(text)) and (mark[1] == "," or column in self.unsure_points):
+        if (mark := GROUPED.fullmatch(text)) and mark[1] != self.decimal_marks.get(column, "."):
             self.complain(
                 f"{column} {text} may have a decimal {'comma' if mark[1] == ',' else 'point'} or a thousands "
                 f"separator. Write {text}0 or {text.replace(mark[1], '')}."

@@ -28,7 +28,9 @@ class Opener:
 
     def biopsy(self, row: Row, path: Path) -> Biopsy | None:
         try:
-            options = merge_reading(parse_reading(*map(row.text, READ_COLUMNS)), self.reading)
+            # A column of indices with blanks in it is often saved as 1.0.
+            cells = (re.sub(r"^(\d+)[.,]0$", r"\1", row.text(column)) for column in READ_COLUMNS)
+            options = merge_reading(parse_reading(*cells), self.reading)
             if path not in self._volumes:
                 self._volumes[path] = self._kept.enter_context(open_volume(path))
             volume = self._volumes[path]
