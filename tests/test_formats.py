@@ -43,6 +43,9 @@ def risks(pathtool, biopsies, rows, tmp_path):
 @pytest.fixture
 def served(tmp_path):
     class Quiet(SimpleHTTPRequestHandler):
+        def send_head(self):
+            return self.send_error(403) if "forbidden" in self.path else super().send_head()
+
         def log_message(self, *_):
             pass
 
@@ -97,6 +100,7 @@ def test_ome_zarr_by_its_url(pathtool, risks, served, tiny, voxels, tmp_path):
     with open_cohort(Labels(tmp_path / "t.csv")) as cohort:
         assert [source.n_slices for source in cohort.sources] == [3]
     assert "no OME-Zarr image is there" in pathtool("info", f"{address}/none.zarr").err
+    assert "cannot be reached" in pathtool("info", f"{address}/forbidden.zarr").err
     description = folder / "v.zarr/0/full/.zarray"
     description.write_text(json.dumps(json.loads(description.read_text()) | {"dimension_separator": "/"}))
     with pytest.raises(PathioError, match="separator"):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pathio import ReadOptions, Volume, convert_volume, fingerprint, is_slide, open_volume, volume_name
-from pathio.biopsy.stack import choose_channels
+from pathio.biopsy.channels import choose_channels
 from pathio.export.convert import with_depth_first
 from pathio.locations import url_of
 from pathio.volume.stains import CYTOPLASM, NUCLEAR
@@ -50,7 +50,7 @@ def _check_target(out: Path, overwrite: bool) -> None:
 def _described(volume: Volume, reading: ReadOptions) -> Volume:
     names = list(volume.channels)
     if reading.nuclear is not None or reading.cytoplasm is not None:
-        nuclear, cytoplasm = choose_channels(volume, reading)
+        nuclear, cytoplasm = choose_channels(volume, (reading.nuclear, reading.cytoplasm))
         # Another channel's name must not claim either role.
         names = [str(i) if NUCLEAR.search(name) or CYTOPLASM.search(name) else name for i, name in enumerate(names)]
         names[nuclear], names[cytoplasm] = "nuclear", "cytoplasm"

@@ -37,7 +37,14 @@ def json_or_none(path: Path) -> Any:
 def _read(path: Path) -> bytes:
     if url := url_of(path):
         system, inner = file_system(url)
-        data: bytes = system.cat_file(inner)
+        try:
+            data: bytes = system.cat_file(inner)
+        except (FileNotFoundError, NotADirectoryError):
+            raise
+        except Exception as error:  # Each store's library has errors of its own.
+            raise PathioError(
+                f"{url}: cannot be reached ({error}). Check the address, the network and your credentials."
+            ) from error
         _check_size(path, len(data))
         return data
     _check_size(path, path.stat().st_size)

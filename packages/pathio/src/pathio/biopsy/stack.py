@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pathio.biopsy.channels import choose_channels
 from pathio.biopsy.colour_section import ColourSection
 from pathio.biopsy.section import Section
 from pathio.biopsy.slabs import read_planes
 from pathio.errors import PathioError
 from pathio.volume.record import MAX_PLANE_PIXELS, Volume, Voxel
-from pathio.volume.stains import CYTOPLASM, NUCLEAR
 
 PIXEL_RANGE_UM = (0.05, 4.0)
 """Coarser than this, nuclei are not resolved."""
@@ -40,7 +40,7 @@ class Biopsy:
         self.options = options = options or ReadOptions()
         self.in_colour = volume.rgb and options.nuclear is None and options.cytoplasm is None
         """Whether its sections are already painted in H&E colours."""
-        self.channels = (0, 1, 2) if self.in_colour else choose_channels(volume, options)
+        self.channels = (0, 1, 2) if self.in_colour else choose_channels(volume, (options.nuclear, options.cytoplasm))
         voxel_um = options.voxel_um or volume.voxel_um
         if voxel_um is None:
             raise PathioError(f"{volume.path}: stores no voxel size. Give it with --voxel-um Z,Y,X.")
@@ -131,43 +131,6 @@ class Biopsy:
                 f"{self.volume.path}: a slice is over the limit of {MAX_PLANE_PIXELS:,} pixels or square "
                 "micrometres. Crop or downsample it."
             )
-
-
-def choose_channels(volume: Volume, options: ReadOptions) -> tuple[int, int]:
-    names = volume.channels
-    if len(names) < 2:
-        raise PathioError(
-            f"{volume.path}: has only one channel, and a nuclear and a cytoplasm (eosin) channel are both "
-            "needed. Give a volume that holds both; in a slice folder, as subfolders such as ch0 and ch1."
-        )
-    given = [_find_channel(volume, choice) for choice in (options.nuclear, options.cytoplasm)]
-    named = [[i for i, name in enumerate(names) if stain.search(name)] for stain in (NUCLEAR, CYTOPLASM)]
-    nuclear, cytoplasm = (
-        matches[0] if choice is None and len(matches) == 1 and matches[0] not in given else choice
-        for choice, matches in zip(given, named, strict=True)
-    )
-    if len(names) == 2:
-        nuclear = (0 if cytoplasm is None else 1 - cytoplasm) if nuclear is None else nuclear
-        cytoplasm = 1 - nuclear if cytoplasm is None else cytoplasm
-    if nuclear is None or cytoplasm is None or nuclear == cytoplasm:
-        raise PathioError(
-            f"{volume.path}: has channels {', '.join(names)}. Choose two different ones with --nuclear and --cytoplasm."
-        )
-    return nuclear, cytoplasm
-
-
-def _find_channel(volume: Volume, choice: int | str | None) -> int | None:
-    if choice is None:
-        return None
-    text, names = str(choice).casefold(), [name.casefold() for name in volume.channels]
-    if text.isdecimal() and int(text) < len(names):
-        return int(text)
-    if names.count(text) == 1:
-        return names.index(text)
-    raise PathioError(
-        f"{volume.path}: has no channel {choice}. Give an index from 0 to {len(names) - 1}, "
-        f"or one of: {', '.join(volume.channels)}."
-    )
 
 
 def _choose_depth_axis(volume: Volume, voxel_um: Voxel, options: ReadOptions) -> int:
