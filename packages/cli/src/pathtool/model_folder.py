@@ -6,7 +6,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -123,3 +123,18 @@ def read_card(folder: Path, kind: type[AnyCard]) -> tuple[AnyCard, str]:
 def patient_code(patient: str) -> str:
     """What a model keeps of a patient's identifier, so that a later test cohort can be checked against it."""
     return hashlib.sha256(identifier_key(patient).encode()).hexdigest()[:16]
+
+
+class LoadedModel(Generic[AnyCard]):
+    """What both jobs' models share."""
+
+    def __init__(
+        self, kind: type[AnyCard], folder: Path, compute: Compute | None, weights: Mapping[str, Path] | None
+    ) -> None:
+        self.folder, self.compute, self._weights = Path(folder), compute or Compute(), weights or {}
+        self.card, self.sha256 = read_card(self.folder, kind)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker loads the model for itself, on its own device."""
+        weights = {name: file.absolute() for name, file in self._weights.items()}
+        return type(self), (self.folder.absolute(), self.compute, weights)

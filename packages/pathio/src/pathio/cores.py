@@ -1,6 +1,5 @@
 """Decoding spread over the machine's cores."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -10,8 +9,7 @@ T = TypeVar("T")
 
 def on_every_core(work: Callable[[T], None], items: Sequence[T]) -> None:
     """The threads last for one call, so none is left over to hang a forked process."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, len(items))
+    threads = min(usable_cores(), len(items))
 
     def share(first: int) -> None:
         for item in items[first::threads]:

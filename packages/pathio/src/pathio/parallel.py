@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -34,3 +34,18 @@ def in_order(pool: Executor, work: Callable[[Item], Result], items: Iterable[Ite
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()
+
+
+def on_every_core(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    """The threads last for one call, so none is left over to hang a forked process."""
+    threads = min(usable_cores(), len(items))
+
+    def share(first: int) -> None:
+        for item in items[first::threads]:
+            work(item)
+
+    if threads == 1:
+        share(0)
+    elif threads:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(share, range(threads)))

@@ -7,13 +7,14 @@ from typing import Annotated, Literal
 import typer
 
 from pathtool.cli import options as o
+from pathtool.cli.groups import command
 from pathtool.cli.ihc import show_decisions
 from pathtool.errors import UsageError
 
 app = typer.Typer()
 
 
-@app.command(epilog="Example: pathtool demo triage --out pathtool-demo")
+@command(app, "demo triage --out pathtool-demo")
 def demo(
     job: Annotated[Literal["triage", "ihc"] | None, typer.Argument(help="Default: both.")] = None,
     out: o.Out = Path("pathtool-demo"),

@@ -9,7 +9,9 @@ from typing import Any
 import typer
 
 
-def command(app: typer.Typer, example: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def command(
+    app: typer.Typer, example: str, panel: str | None = None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """As `app.command`. A parameter whose type is a dataclass stands for that class's fields, as options."""
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
@@ -26,6 +28,6 @@ def command(app: typer.Typer, example: str) -> Callable[[Callable[..., None]], C
         parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in flat.values()]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {p.name: p.annotation for p in parameters}
-        return app.command(epilog=f"Example: pathtool {example}")(run)
+        return app.command(epilog=f"Example: pathtool {example}", rich_help_panel=panel)(run)
 
     return register

@@ -8,11 +8,12 @@ import typer
 
 from pathtool.cli import options as o
 from pathtool.cli.console import show_progress
+from pathtool.cli.groups import command
 
 app = typer.Typer()
 
 
-@app.command(epilog="Example: pathtool info biopsy.ome.zarr")
+@command(app, "info biopsy.ome.zarr")
 def info(path: Annotated[Path, typer.Argument(help="A volume or a slide.")], as_json: o.Json = False) -> None:
     """Show an input's shape, channels and pixel size."""
     from pathtool.info import describe
@@ -28,19 +29,16 @@ def info(path: Annotated[Path, typer.Argument(help="A volume or a slide.")], as_
         typer.echo(f"{name:9} {'unknown' if text is None else text}")
 
 
-@app.command(epilog="Example: pathtool convert data.xml biopsy.ome.zarr --depth-axis 1")
+@command(app, "convert data.xml biopsy.ome.zarr --depth-axis 1")
 def convert(
     volume: Annotated[Path, typer.Argument(help="A volume in any format.")],
     out: Annotated[Path, typer.Argument(help="The OME-Zarr to write.")],
     overwrite: o.Overwrite = False,
-    voxel_um: o.VoxelUm = None,
-    nuclear: o.Nuclear = None,
-    cytoplasm: o.Cytoplasm = None,
-    depth_axis: o.DepthAxis = None,
+    *,
+    reading: o.Reading,
 ) -> None:
     """Copy a volume to a pyramidal OME-Zarr, which keeps the options that you give."""
     from pathtool.convert import convert
-    from pathtool.encoding.reading import parse_reading
 
-    convert(volume, out, parse_reading(voxel_um, nuclear, cytoplasm, depth_axis), overwrite, show_progress)
+    convert(volume, out, reading.options(), overwrite, show_progress)
     typer.echo(out)

@@ -141,10 +141,3 @@ class Computing(Hardware):
 def weights_by_name(weights: list[str] | None) -> dict[str, Path]:
     pairs = (("", text) if Path(text).exists() or "=" not in text else text.split("=", 1) for text in weights or [])
     return {name: Path(file).expanduser() for name, file in pairs}
-
-
-# OLD
-VoxelUm = Annotated[str | None, in_panel("Volumes", metavar="Z,Y,X", help="Voxel size, in the file's axis order.")]
-Nuclear = Annotated[str | None, in_panel("Volumes", help="The nuclear channel's index or name.")]
-Cytoplasm = Annotated[str | None, in_panel("Volumes", help="The cytoplasm (eosin) channel's index or name.")]
-DepthAxis = Annotated[str | None, in_panel("Volumes", help="The file's axis that is depth: 0, 1, 2 or z, y, x.")]

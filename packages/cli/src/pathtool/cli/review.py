@@ -7,6 +7,7 @@ import typer
 
 from pathtool.cli import options as o
 from pathtool.cli.console import say
+from pathtool.cli.groups import command
 
 if TYPE_CHECKING:
     from pathtool.review.folder import ReviewFolder
@@ -51,7 +52,7 @@ ProxyHosts = Annotated[
 ]
 
 
-@app.command(epilog="Example: pathtool review results/")
+@command(app, "review results/")
 def review(
     folder: Folder,
     blind: Blind = None,

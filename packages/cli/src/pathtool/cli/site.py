@@ -1,14 +1,15 @@
 """The `pathtool ihc` commands that take a SITE.toml."""
 
 import json
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pathtool.cli import options as o
 from pathtool.cli.console import say
+from pathtool.cli.groups import command
 
 if TYPE_CHECKING:
     from pathtool.site.desk import OrderDesk
@@ -19,15 +20,11 @@ SiteFile = Annotated[Path, typer.Argument(metavar="SITE.toml", help="The laborat
 OrderId = Annotated[str, typer.Argument(metavar="ORDER", help="The order's number, from pathtool ihc orders.")]
 By = Annotated[str, typer.Option(help="Your name, for the audit trail.", show_default=False)]
 Reason = Annotated[str, typer.Option(help="Why, for the audit trail.", show_default=False)]
-Command = TypeVar("Command", bound=Callable[..., None])
+_command = partial(command, app, panel="In the laboratory")
 _SLIDES_SHOWN = 20
 
 
-def _command(example: str) -> Callable[[Command], Command]:
-    return app.command(epilog=f"Example: pathtool ihc {example}", rich_help_panel="In the laboratory")
-
-
-@_command("watch site.toml --once")
+@_command("ihc watch site.toml --once")
 def watch(site: SiteFile, once: Annotated[bool, typer.Option("--once", help="Make one pass.")] = False) -> None:
     """Judge slides as they reach the scanner's folder, and order IHC as the mode allows."""
     from pathtool.site.status import site_status
@@ -38,7 +35,7 @@ def watch(site: SiteFile, once: Annotated[bool, typer.Option("--once", help="Mak
     raise typer.Exit(1 if alarms else 0)
 
 
-@_command("orders site.toml --json")
+@_command("ihc orders site.toml --json")
 def orders(site: SiteFile, as_json: o.Json = False) -> None:
     """List the orders and their states."""
     found = _desk(site).orders()
@@ -52,7 +49,7 @@ def orders(site: SiteFile, as_json: o.Json = False) -> None:
     typer.echo("\n".join(lines) if found else "There are no orders.")
 
 
-@_command("status site.toml")
+@_command("ihc status site.toml")
 def status(site: SiteFile, as_json: o.Json = False) -> None:
     """Account for every slide. Exits with status 1 if something needs a person."""
     from pathtool.site.status import site_status
@@ -72,19 +69,19 @@ def status(site: SiteFile, as_json: o.Json = False) -> None:
     raise typer.Exit(1 if found["alarms"] else 0)
 
 
-@_command('release site.toml PT3F2A9C04B1D7E6 --by "A. Name"')
+@_command('ihc release site.toml PT3F2A9C04B1D7E6 --by "A. Name"')
 def release(site: SiteFile, order: OrderId, by: By) -> None:
     """Approve an order, and send it."""
     _show_order(_desk(site).release(order, by))
 
 
-@_command('cancel site.toml PT3F2A9C04B1D7E6 --by "A. Name" --reason "plainly benign"')
+@_command('ihc cancel site.toml PT3F2A9C04B1D7E6 --by "A. Name" --reason "plainly benign"')
 def cancel(site: SiteFile, order: OrderId, by: By, reason: Reason) -> None:
     """Withdraw an order. If it has gone out, a cancellation follows it."""
     _show_order(_desk(site).cancel(order, by, reason))
 
 
-@_command('resolve site.toml PT3F2A9C04B1D7E6 --arrived --by "A. Name"')
+@_command('ihc resolve site.toml PT3F2A9C04B1D7E6 --arrived --by "A. Name"')
 def resolve(
     site: SiteFile,
     order: OrderId,
@@ -95,27 +92,27 @@ def resolve(
     _show_order(_desk(site).resolve(order, by, arrived))
 
 
-@_command('stop site.toml --by "A. Name" --reason "new stainer"')
+@_command('ihc stop site.toml --by "A. Name" --reason "new stainer"')
 def stop(site: SiteFile, by: By, reason: Reason) -> None:
     """Send no more orders. Slides are still judged, and cancellations still go."""
     _desk(site).stop(by, reason)
     typer.echo("Ordering is stopped.")
 
 
-@_command('resume site.toml --by "A. Name"')
+@_command('ihc resume site.toml --by "A. Name"')
 def resume(site: SiteFile, by: By) -> None:
     """Undo stop. Orders made meanwhile still wait for a person."""
     _desk(site).resume(by)
     typer.echo("Ordering is resumed.")
 
 
-@_command("retry site.toml")
+@_command("ihc retry site.toml")
 def retry(site: SiteFile) -> None:
     """Let the watcher try failed slides again."""
     typer.echo(f"Slides to try again: {_desk(site).retry()}")
 
 
-@_command("trail site.toml PT3F2A9C04B1D7E6")
+@_command("ihc trail site.toml PT3F2A9C04B1D7E6")
 def trail(
     site: SiteFile, order: Annotated[str | None, typer.Argument(help="Only this order's events.")] = None
 ) -> None:
@@ -124,7 +121,7 @@ def trail(
         typer.echo(json.dumps(event))
 
 
-@_command("monitor site.toml --out monitoring/")
+@_command("ihc monitor site.toml --out monitoring/")
 def monitor(
     site: SiteFile,
     out: o.Out,

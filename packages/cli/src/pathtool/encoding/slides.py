@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
 from pathfeat.segmenter import TissueSegmenter
-from pathio import PathioError, Slide, SlideTiles, Tiling, find_tissue, fingerprint, open_slide, slide_name
+from pathio import PathioError, Slide, SlideTiles, Tiling, find_tissue, fingerprint, location, open_slide, slide_name
 from pathio.grid import PATCH_PX
 from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe, reading_threads
@@ -116,7 +116,7 @@ class SlideEncoder:
         return np.concatenate([read_features(store, self.encoder, i)[:, 0] for i in range(len(centres_um))])
 
     def _store(self, slide: Slide, shape: tuple[int, ...], **more: object) -> FeatureStore:
-        source = {"input": str(slide.path.resolve()), "fingerprint": fingerprint(slide.sources), "mpp": slide.mpp}
+        source = {"input": location(slide.path), "fingerprint": fingerprint(slide.sources), "mpp": slide.mpp}
         description = self.description | source | more
         return FeatureStore.find_or_create(
             self.compute.cache, slide_name(slide.path), (shape[0], shape[1]), description

@@ -53,6 +53,8 @@ def encode_cohort(entries: Sequence[Entry], encoder: SlideEncoder | FeatureKind,
             cohort.slides[entry], cohort.blurred_share[entry] = _labelled_file(entry, file), file.blurred_share
         yield cohort
         return
+    if encoder.compute.scheduler:
+        encoder.encode_on_cluster({entry.path: entry.mpp for entry in entries})
     with ExitStack() as kept:
         with encoder.compute.progress("Encoding slides", len(entries)) as advance:
             for entry in entries:

@@ -18,18 +18,9 @@ from pathtool.evaluations import evidence_warnings, with_interval
 from pathtool.ihc.cohort import SlideCohort
 from pathtool.ihc.decision import Decision, decide, not_assessed
 from pathtool.ihc.manifest import Entry, reason_of
+from pathtool.ihc.reasons import REASONS
 
 Figures = dict[str, Any]
-REASONS = {
-    1: "A short length of cancer to confirm",
-    2: "A couple of suspicious glands",
-    3: "Glands that are hard to classify",
-    4: "Longer cancer of unusual appearance",
-    5: "Atypical, probably benign",
-    6: "Small glands around PIN",
-    7: "Diffuse cells: inflammation or pattern 5",
-    8: "Other",
-}
 _CONTROL_TILES = 30
 
 

@@ -13,7 +13,7 @@ from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.segmenters import SEGMENTER_FILE
 from pathtool.encoding.slides import SlideEncoder
 from pathtool.errors import PathtoolError
-from pathtool.model_folder import Card, EncoderRecord, Record, TrainedOn, read_card
+from pathtool.model_folder import Card, EncoderRecord, LoadedModel, Record, TrainedOn
 
 
 class OperatingPoint(Record):
@@ -51,11 +51,10 @@ class IhcCard(Card):
         return next(point for point in self.operating_points if point.aim == self.sensitivity)
 
 
-class IhcModel:
+class IhcModel(LoadedModel[IhcCard]):
     def __init__(self, folder: Path, compute: Compute | None = None, weights: Mapping[str, Path] | None = None) -> None:
         """Load a model's folder. `weights` stands in for the hub on a machine that cannot reach it."""
-        self.folder, self.compute, self._weights = Path(folder), compute or Compute(), weights or {}
-        self.card, self.sha256 = read_card(self.folder, IhcCard)
+        super().__init__(IhcCard, folder, compute, weights)
         self.requester = load_requester(self.folder, choose_device(self.compute.device))
 
     def mismatch(self, kind: FeatureKind | None) -> str | None:

@@ -1,7 +1,7 @@
 """`pathtool ihc run`."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from pathio import PathioError, Slide, find_slides, fingerprint, open_slide, sli
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, finished_result, provenance, read_result, results_in
 from pathtool.batch.running import Outcomes, run_each
+from pathtool.encoding.listing import list_slides
 from pathtool.encoding.slides import Unusable
 from pathtool.errors import UsageError
 from pathtool.files import whole_folder, write_json
@@ -33,14 +34,19 @@ class Requesting:
     overwrite: bool = False
 
     def run(self, inputs: Iterable[Path], out: Path) -> Outcomes[Result]:
-        """Decide on slides or feature files, or folders of them. One that is unreadable fails and is `not_assessed`."""
+        """Decide on slides or feature files, or folders or tables of them. An unreadable one fails, `not_assessed`."""
         find = find_feature_files if self.model.card.features else find_slides
-        slides, out = name_inputs((found for path in inputs for found in find(Path(path))), slide_name), Path(out)
+        listed, out, compute = list_slides(inputs, self.mpp, find), Path(out).absolute(), self.model.compute
+        slides = name_inputs(listed, slide_name)
         if not slides:
             raise UsageError("There are no inputs. Name a slide, or a folder of them.")
         if not self.model.card.features:
             _ = self.model.encoder  # Missing weights are one error, not one for each slide.
-        outcomes = run_each(slides, lambda name, path: self.one(path, out / name), self.model.compute.progress)
+
+        def one(name: str, path: Path) -> Result:
+            return replace(self, mpp=listed[path.absolute()]).one(path, out / name)
+
+        outcomes = run_each(slides, one, compute.progress, compute.scheduler)
         _write_decisions(out, outcomes.failed)
         return outcomes
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from pathio.volume.opening import volume_exists
 from pathtool.batch.results import RESULT_FILE
 from pathtool.errors import UsageError
 from pathtool.review.cases import Case, find_cases, read_case
@@ -64,7 +65,9 @@ class ReviewFolder:
 
     def suggestions(self, count: int) -> list[Suggestion]:
         labelled: dict[Case, list[int | None]] = {}
-        for case, readings in self.readings(c for c in find_cases(self.path) if c.source and c.source.exists()).items():
+        for case, readings in self.readings(
+            c for c in find_cases(self.path) if c.source and volume_exists(c.source)
+        ).items():
             labelled[case] = [int(entry.subject) if entry.subject else None for entry in readings.of("grade")]
             labelled[case] += self.table.labelled(case)
         return suggest(labelled, count)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from pathio.volume.opening import volume_exists
 from pathtool.errors import UsageError
 from pathtool.review.cases import Case
 from pathtool.tables.read import read_table
@@ -24,7 +25,7 @@ class KnownTable:
         check_spelling([row for row in table.rows if row.text("patient")], "patient")
         for row in table.rows:
             # A row still to be labelled may point at an image that has moved: the page says so.
-            if (is_labelled(row) or (path.parent / row.text(self.image_column)).exists()) and (
+            if (is_labelled(row) or volume_exists(path.parent / row.text(self.image_column))) and (
                 image := row.path(self.image_column, required=True)
             ):
                 self.rows.setdefault(image.resolve(), []).append(row)

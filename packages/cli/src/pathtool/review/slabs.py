@@ -29,7 +29,7 @@ def slab_around(biopsy: Biopsy, index: int) -> range:
 def _slice_bytes(biopsy: Biopsy) -> int:
     """As stored, and again for each copy that a `Section` keeps: one it can read, and one with square pixels."""
     volume, (down, across) = biopsy.volume, biopsy.pixel_um
-    values, size = 2 * int(np.prod(volume.shape)) // biopsy.n_slices, volume.dtype.itemsize
+    values, size = len(biopsy.channels) * int(np.prod(volume.shape)) // biopsy.n_slices, volume.dtype.itemsize
     copy = 0 if volume.dtype in (np.uint8, np.uint16) and biopsy.depth_axis != 2 else 4
     square = 0 if down == across else (copy or size) * max(down, across) / min(down, across)
     return int(values * (size + copy + square))
@@ -44,7 +44,7 @@ class _Slab:
             check_unchanged(case, biopsy.volume.sources)
         planes = np.moveaxis(voxels, biopsy.depth_axis + 1, 0)
         self.nbytes = min(KEPT_BYTES, len(span) * _slice_bytes(biopsy))
-        self._sections = {i: (Section(i, p, biopsy.pixel_um), Lock()) for i, p in zip(span, planes, strict=True)}
+        self._sections = {i: (biopsy.section(i, p), Lock()) for i, p in zip(span, planes, strict=True)}
 
     def section(self, index: int) -> Section:
         section, lock = self._sections[index]

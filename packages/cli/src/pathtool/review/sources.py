@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pathio import Biopsy, PathioError, ReadOptions, Slide, fingerprint, open_slide, open_volume
+from pathio.volume.opening import volume_exists
 from pathtool.errors import PathtoolError
 from pathtool.review.cases import Case
 
@@ -54,6 +55,6 @@ def needed_options(biopsy: Biopsy) -> ReadOptions:
 def _present(case: Case) -> Path:
     if case.source is None:
         raise PathtoolError(case.failure)
-    if not case.source.exists():
+    if not volume_exists(case.source):
         raise PathtoolError(f"{case.source}: has been moved or deleted. Put it back, or run it again where it is now.")
     return case.source

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from mil3d import MILClassifier
 from pathfeat import Encoder, choose_device
@@ -12,7 +11,7 @@ from pathio import Patching, ReadOptions
 from pathtool.encoding.reading import merge_reading
 from pathtool.encoding.recipe import Compute, Recipe
 from pathtool.errors import PathtoolError
-from pathtool.model_folder import Card, EncoderRecord, TrainedOn, read_card
+from pathtool.model_folder import Card, EncoderRecord, LoadedModel, TrainedOn
 from pathtool.triage.habits import Habits
 from pathtool.triage.labels import Labels
 
@@ -38,17 +37,11 @@ class TriageCard(Card):
     training: TrainingSummary
 
 
-class TriageModel:
+class TriageModel(LoadedModel[TriageCard]):
     def __init__(self, folder: Path, compute: Compute | None = None, weights: Mapping[str, Path] | None = None) -> None:
         """Load a model's folder. `weights` stands in for the hub on a machine that cannot reach it."""
-        self.folder, self.compute, self._weights = Path(folder), compute or Compute(), weights or {}
-        self.card, self.sha256 = read_card(self.folder, TriageCard)
+        super().__init__(TriageCard, folder, compute, weights)
         self.classifier = MILClassifier.load(self.folder / CLASSIFIER_FILE, choose_device(self.compute.device))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker loads the model for itself, on its own device."""
-        weights = {name: file.absolute() for name, file in self._weights.items()}
-        return TriageModel, (self.folder.absolute(), self.compute, weights)
 
     def understand(self, labels: Labels) -> Labels:
         """A table's labels and features, read as training's were."""

@@ -114,7 +114,8 @@ class Triage:
             profile = search_profile(classifier, read, depths, lambda found: self.selection.choose(found, tissue))
         else:
             profile = classifier.depth_profile(read(slices), depths)
-        return Findings(slices, profile, tissue, self.selection, caution)
+        cautions = [*self.model.card.reading.cautions(stack.biopsy), *([caution] if caution else [])]
+        return Findings(slices, profile, tissue, self.selection, " ".join(cautions) or None)
 
 
 def _write_summary(out: Path, failed: dict[str, str]) -> None:

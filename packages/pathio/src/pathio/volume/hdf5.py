@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.chunks import Slices, overlaps, spans_of
-from pathio.cores import on_every_core
 from pathio.errors import PathioError
+from pathio.parallel import on_every_core
 
 _DEFLATE, _SHUFFLE, _B3D = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, 32016
 

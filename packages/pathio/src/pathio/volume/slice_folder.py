@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.chunks import spans_of
-from pathio.cores import on_every_core
 from pathio.errors import PathioError
 from pathio.kinds import by_specimen, specimen_files, visible
+from pathio.parallel import on_every_core
 from pathio.volume.record import Region, Volume, channel_names
 from pathio.volume.slice_files import decode_slice, has_colour, is_grey, slice_files
 from pathio.volume.slice_names import Series, in_depth_order, sort_slices

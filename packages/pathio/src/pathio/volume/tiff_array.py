@@ -11,8 +11,8 @@ import tifffile
 from numpy.typing import NDArray
 
 from pathio.chunks import overlaps, spans_of
-from pathio.cores import on_every_core
 from pathio.errors import PathioError
+from pathio.parallel import on_every_core
 
 _IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 """The JPEG marker for colours that are not YCbCr. TIFF says so in a tag, which a JPEG decoder cannot see."""
