@@ -89,8 +89,8 @@ def _export(folder: "ReviewFolder", out: Path) -> None:
     from pathtool.review.export import export
 
     done = export(folder, out)
-    for (table, count), command in zip(done.rows.items(), done.commands, strict=True):
-        typer.echo(f"{table}: {count} rows. Train with\n  {command}")
+    for (table, count), training in zip(done.rows.items(), done.commands, strict=True):
+        typer.echo(f"{table}: {count} rows. Train with\n  {training}")
     if not done.rows:
         typer.echo(f"There are no grades to train on yet. The log is in {out / 'entries.csv'}.")
     for why in done.left_out:

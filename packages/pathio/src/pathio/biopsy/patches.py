@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pathio.biopsy.colour_section import ColourSection
 from pathio.biopsy.section import Section
 from pathio.biopsy.slabs import Planes
 from pathio.biopsy.stack import Biopsy
@@ -61,9 +60,7 @@ def cut_biopsy(
     """Each slice's index and patches, from shallow to deep."""
 
     def cut(index: int, plane: NDArray[Any]) -> tuple[int, Patches]:
-        return index, cut_patches(
-            (ColourSection if biopsy.in_colour else Section)(index, plane, biopsy.pixel_um), patching
-        )
+        return index, cut_patches(biopsy.section(index, plane), patching)
 
     return Planes(biopsy.volume, biopsy.channels, biopsy.depth_axis).map(cut, indices, threads)
 
