@@ -1,5 +1,6 @@
 """Fixtures for every package's tests."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,15 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # Two test processes share the cores.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each file stays in one process, with its fixtures. So does the demo, which is slowest, and starts first."""
+    items.sort(key=lambda item: "demo" not in item.fixturenames)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("demo" if "demo" in item.fixturenames else item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,62 +1,63 @@
-"""Time and peak memory of whole commands: triage at ten times the depth, and a slide with 200 mm2 of tissue."""
+"""Time and peak memory of every command, at one size and at ten times it."""
 
 import os
 import shutil
-import subprocess
-import sys
-import time
-from pathlib import Path
 
-import numpy as np
-import tifffile
+import timm
+from safetensors.torch import save_file
 
+from full_size import write_large_slide, write_wide_volume
 from pathtool.phantom.biopsy import PhantomBiopsy
-from pathtool.phantom.slide import PhantomSlide
-from workspace import workspace
+from pathtool.phantom.cohort import PhantomCohort
+from pathtool.phantom.slide import write_slide_cohort
+from workspace import measure, workspace
 
 
-def measure(name, *arguments):
-    """Through a small parent, since a child starts with the peak memory of the process that made it."""
-    script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
-    script += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    command, started = [sys.executable, "-c", script, Path(sys.executable).with_name("pathtool")], time.perf_counter()
-    ran = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
-    print(f"{name:36} {time.perf_counter() - started:6.1f} s {int(ran.stdout) / 1e6:5.2f} GB", flush=True)
-
-
-def write_large_slide(path):
-    """14.2 mm square and all tissue, at 0.5 um a pixel, in JPEG tiles with a level at 2 um."""
-    core, side = PhantomSlide(0, ambiguous=False).pixels()[290:546, 256:1792].repeat(2, 0).repeat(2, 1), 111 * 256
-    with tifffile.TiffWriter(path, bigtiff=True) as tiff:
-        for step in (1, 4):
-            pattern, count = np.tile(core, (2, 2, 1))[::step, ::step], -(-side // step // 256)
-            corners = ((256 * y % (512 // step), 256 * x % (3072 // step)) for y in range(count) for x in range(count))
-            tiff.write(
-                (np.ascontiguousarray(pattern[y : y + 256, x : x + 256]) for y, x in corners),
-                shape=(side // step, side // step, 3),
-                dtype="uint8",
-                tile=(256, 256),
-                compression="jpeg",
-                resolution=(2e4 / step,) * 2,
-                resolutionunit="CENTIMETER",
-                subfiletype=int(step > 1),
-                metadata=None,
-            )
-
-
-with workspace(__doc__) as (folder, _):
-    for old in ("demo", "cache", "results", "inputs"):
-        shutil.rmtree(folder / old, ignore_errors=True)
-    os.environ["PATHTOOL_CACHE"] = str(folder / "cache")
+def with_the_real_encoder(folder):
     measure("--help", "--help")
     for job in ("triage", "ihc"):
         measure(f"demo {job}", "demo", job, "--out", folder / "demo")
-    for slices in (50, 500):
-        path = folder / "inputs" / f"{slices}.ome.zarr"
-        PhantomBiopsy(1, 500, 256, 512, 500 / slices).write(path)
-        run = ["triage", "run", path, "--model", folder / "demo/triage/model", "--out", folder / "results"]
-        measure(f"triage run, {slices} slices", *run)
-    measure("triage run, 500 slices, cached", *run, "--overwrite")
-    measure("info", "info", path)
-    write_large_slide(slide := folder / "inputs" / "large.tiff")
-    measure("ihc run, 202 mm2", "ihc", "run", slide, "--model", folder / "demo/ihc/model", "--out", folder / "results")
+    measure("info", "info", folder / "demo/triage/volumes/unseen.ome.zarr")
+    for name in ("watch", "orders", "status", "monitor"):
+        more = {"watch": ["--once"], "monitor": ["--out", folder / "monitoring"]}.get(name, [])
+        measure(f"ihc {name}", "ihc", name, folder / "demo/ihc/site.toml", *more)
+    measure("ihc impact", *"ihc impact --positives 3 --negatives 5 --sensitivity 1 --false-positive-rate 0".split())  # noqa: SIM905
+    for side_mm in (4.6, 14.2):
+        write_large_slide(slide := folder / f"{side_mm}.tiff", side_mm)
+        run = ["ihc", "run", slide, "--model", folder / "demo/ihc/model", "--out", folder / "decisions"]
+        measure(f"ihc run, {side_mm**2:.0f} mm2", *run)
+
+
+def without_encoding(folder):
+    """A trivial encoder shows what all the rest costs."""
+    save_file(timm.create_model("test_resnet", zero_init_last=False).state_dict(), file := folder / "tiny.safetensors")
+    tiny = ["--encoder", "test_resnet", "--weights", file]
+    for patients in (12, 120):
+        cohort = folder / f"cohort-{patients}"
+        tables = {
+            "triage": PhantomCohort(patients, 2 * patients, PhantomBiopsy(0, 200, 256, 512, 20)).write(cohort),
+            "ihc": write_slide_cohort(cohort, patients),
+        }
+        for job, table in tables.items():
+            for step in ("train", "evaluate"):
+                measure(f"{job} {step}, {patients} patients", job, step, table, "--out", cohort / job / step, *tiny)
+    for slices in (72, 720):
+        write_wide_volume(volume := folder / "wide.ome.zarr", slices)
+        size, out = f"14,500 x 1,000 x {slices}", folder / f"out-{slices}"
+        run = ["triage", "run", volume, "--model", cohort / "triage/train", "--overwrite", "--out", out / "results"]
+        measure(f"triage sections, {size}", "triage", "sections", volume, "--out", out / "sections")
+        measure(f"triage run, {size}", *run)
+        measure("  the same, from cached features", *run)
+        shutil.rmtree(volume)
+    for slices in (16, 160):
+        write_wide_volume(volume, slices)
+        measure(f"convert, {slices} slices", "convert", volume, folder / "copy.ome.zarr", "--overwrite")
+        shutil.rmtree(volume)
+
+
+with workspace(__doc__ + " It needs 30 GB of temporary disk.") as (place, _):
+    shutil.rmtree(work := place / "commands", ignore_errors=True)
+    work.mkdir()
+    os.environ["PATHTOOL_CACHE"] = str(work / "cache")
+    with_the_real_encoder(work)
+    without_encoding(work)

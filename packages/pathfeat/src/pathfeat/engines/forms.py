@@ -116,6 +116,7 @@ def _convert(module: Prepared, precision: str) -> Any:
 
 
 def _quantise(model: Any, inputs: list[Any], transformer: bool) -> Any:
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # It would report that CUDA is absent.
     import nncf
 
     nncf.disable_logging()
