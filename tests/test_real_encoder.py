@@ -23,7 +23,7 @@ def test_the_demo_finds_the_lesion_and_the_focus(demo, rows):
     assert shapely.intersects(top.geometry, PhantomSlide(0, ambiguous=True).focus())
 
 
-def test_a_run_looks_up_no_host_and_opens_no_connection(demo, tmp_path):
+def test_a_run_looks_up_no_host_and_opens_no_connection(demo, tiny, tmp_path):
     script = """
 import sys
 sys.addaudithook(lambda event, args: event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname",
@@ -36,6 +36,11 @@ main()
         command = [job, "run", demo / job / given, "--model", demo / job / "model", "--out", tmp_path / job]
         ran = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, env=environment)
         assert (ran.returncode, "report.html" in ran.stdout, "NETWORK" in ran.stdout) == (0, True, False)
+    # Converting and calibrating are where OpenVINO and NNCF would report.
+    environment["PATHFEAT_CACHE"] = str(tmp_path / "compiled")
+    command = ["encode", demo / job / given, "--out", tmp_path / "features", "--precision", "int8", *tiny]
+    ran = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, env=environment)
+    assert (ran.returncode, "Compiling" in ran.stderr, "NETWORK" in ran.stdout) == (0, True, False)
 
 
 def test_real_volumes(real_data, demo, pathtool, rows, tmp_path):

@@ -20,7 +20,7 @@ class Prepared(nn.Module):
     def __init__(self, spec: EncoderSpec, network: nn.Module) -> None:
         super().__init__()
         _fold_batch_norms(network)
-        self.spec, self.network = spec, network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.spec, self.network = spec, network.to(memory_format=torch.channels_last)
         for name, values in (("mean", spec.mean), ("std", spec.std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
         self._input_dtype, self._autocast = torch.float32, False

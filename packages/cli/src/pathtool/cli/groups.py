@@ -16,8 +16,8 @@ def command(
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
         declared = inspect.signature(function).parameters
-        groups = {name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)}
-        fields = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
+        groups: dict[str, Any] = {name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)}
+        fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
         flat = {p.name: p for name, own in declared.items() for p in fields.get(name, {name: own}).values()}
 
         @wraps(function)

@@ -108,7 +108,8 @@ def _convert(module: Prepared, precision: str) -> Any:
         if precision == "int8":
             model = _quantise(model, list(inputs[2:].numpy()), module.has_layer_norm)
     engines = (CompiledEngine(module.spec, model), EagerEngine(module, torch.device("cpu")))
-    cosine = torch.cosine_similarity(*(torch.from_numpy(engine(patches[:2])).double() for engine in engines)).min()
+    compiled, plain = (torch.from_numpy(engine(patches[:2])).double() for engine in engines)
+    cosine = torch.cosine_similarity(compiled, plain).min()
     if not cosine >= _LEAST_COSINE[precision]:
         log.warning("%s gives other features when compiled to %s (cosine %.5f).", module.spec.name, precision, cosine)
         return None

@@ -35,7 +35,15 @@ class NativeZarr:
             return self._array
 
     def __getitem__(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
-        return np.asarray(self._store[within(key, self.shape)], self.dtype)
+        part = self._store[within(key, self.shape)]
+        if isinstance(part, np.ndarray):
+            return part
+        import tensorstore
+
+        # NumPy asks for huge pages, which the kernel hands over far faster than tensorstore's own small ones.
+        block = np.empty(part.shape, self.dtype)
+        tensorstore.array(block, copy=False, write=True).write(part.translate_to[0]).result()
+        return block
 
 
 def within(key: tuple[int | slice, ...], shape: tuple[int, ...]) -> tuple[int | slice, ...]:
