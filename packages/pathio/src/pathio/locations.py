@@ -34,6 +34,6 @@ def file_system(url: str) -> tuple[Any, str]:
         driver = _DRIVERS.get(url.partition(":")[0], "")
         raise PathioError(
             f"{url}: reading it needs the remote extra. From a checkout of pathtool, run: "
-            f"pip install './packages/pathio[remote]' {driver}".rstrip()
+            f'pip install ".[remote]" {driver}'.rstrip()
         ) from error
     return system, inner

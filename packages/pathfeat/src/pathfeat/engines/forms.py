@@ -99,8 +99,10 @@ def _convert(module: Prepared, precision: str) -> Any:
     inputs = resized(as_tensor(patches), module.spec).contiguous().unsqueeze(1)
     with warnings.catch_warnings(action="ignore"):
         try:
-            # OpenVINO misreads operators whose default arguments are left out, as they are until decomposed.
-            program = torch.export.export(module, (inputs[0],)).run_decompositions()
+            # OpenVINO misreads conv2d without its default arguments. Decomposing more would hide attention from it.
+            conv2d = torch.ops.aten.conv2d.default
+            rewrites = {conv2d: torch.export.default_decompositions()[conv2d]}
+            program = torch.export.export(module, (inputs[0],)).run_decompositions(rewrites)
             model = openvino().convert_model(program, input=list(inputs[0].shape))
         except Exception as error:  # Tracing runs the network's own code, which can raise anything.
             log.warning("%s cannot be compiled (%s).", module.spec.name, type(error).__name__)

@@ -22,7 +22,7 @@ def open_isyntax(path: Path) -> Slide:
     except ImportError as error:
         raise PathioError(
             f"{path}: reading iSyntax needs the isyntax extra. From a checkout of pathtool, run: "
-            "pip install './packages/pathio[isyntax]'"
+            'pip install ".[isyntax]"'
         ) from error
     with path.open("rb") as file:
         # The decoder takes the whole process down on some files that it does not understand.
