@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 from PIL import Image
 from werkzeug.test import Client
 
-from mil3d import evenly_spaced
 from pathio import Biopsy, Section, open_slide, open_volume
 from pathtool.ihc.manifest import Manifest, read_manifest, reason_of
 from pathtool.ihc.model import IhcModel
@@ -25,7 +24,6 @@ from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.review import slabs
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.guard import Access
-from pathtool.review.scores import conventional_slices
 from pathtool.review.server import review_application
 from pathtool.review.settings import ReviewSettings
 from pathtool.triage.labels import Labels, open_cohort
@@ -93,11 +91,6 @@ def decided(results, tmp_path):
 def test_a_region_is_that_part_of_the_whole_section(top, left, side, pixel_um):
     section, box = Section(0, PLANE, pixel_um), np.s_[top : top + side, left : left + side]
     assert np.abs(section.false_colour_region(*box).astype(int) - section.false_colour()[box]).max() <= 1
-
-
-@given(st.integers(10, 800), st.integers(1, 8))
-def test_the_conventional_sections_are_those_of_the_evaluation(slices, count):
-    assert conventional_slices(slices, count) == evenly_spaced(np.arange(slices), count)
 
 
 @pytest.mark.parametrize("small", [0, 1 << 30], ids=["a slice alone", "a slab"])

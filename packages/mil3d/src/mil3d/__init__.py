@@ -1,29 +1,6 @@
 """Attention multiple-instance learning with depth context."""
 
-from mil3d.bags import Augmented
-from mil3d.classifier import Explanation, MILClassifier
-from mil3d.errors import Mil3dError
-from mil3d.many import fit_many
-from mil3d.network import MILNetwork, pad_bags
-from mil3d.pooling import POOLINGS
-from mil3d.profile import DepthProfile
-from mil3d.search import search_profile
-from mil3d.sections import choose_sections, evenly_spaced
-from mil3d.windows import window_indices, window_offsets
+import lazy_loader
 
-__all__ = [
-    "POOLINGS",
-    "Augmented",
-    "DepthProfile",
-    "Explanation",
-    "MILClassifier",
-    "MILNetwork",
-    "Mil3dError",
-    "choose_sections",
-    "evenly_spaced",
-    "fit_many",
-    "pad_bags",
-    "search_profile",
-    "window_indices",
-    "window_offsets",
-]
+# Each name in __init__.pyi is imported at its first use, so metrics and the choice of sections cost no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

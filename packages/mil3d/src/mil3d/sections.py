@@ -1,10 +1,14 @@
 """Which sections to hand to the pathologist."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mil3d.errors import Mil3dError
-from mil3d.profile import DepthProfile
+
+if TYPE_CHECKING:
+    from mil3d.profile import DepthProfile
 
 GRAZING_SHARE = 1 / 3
 
@@ -29,7 +33,7 @@ def reading_priority(risk: ArrayLike, own_risk: ArrayLike) -> NDArray[np.float64
 
 
 def choose_sections(
-    profile: DepthProfile, top: int = 3, min_gap_um: float = 60.0, tissue: ArrayLike | None = None
+    profile: "DepthProfile", top: int = 3, min_gap_um: float = 60.0, tissue: ArrayLike | None = None
 ) -> list[int]:
     """Indices of up to `top` slices, the most urgent first, at least `min_gap_um` apart.
 

@@ -3,12 +3,13 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+from mil3d import evenly_spaced
 from pathio import PathioError
 from pathtool.errors import PathtoolError, explain
 from pathtool.review.cases import Case
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.images import Extent, Images
-from pathtool.review.scores import conventional_slices, read_foci, read_patches, read_profile
+from pathtool.review.scores import read_foci, read_patches, read_profile
 from pathtool.review.tiles import close_up
 
 Json = dict[str, Any]
@@ -27,7 +28,7 @@ def describe_case(folder: ReviewFolder, images: Images, case: Case) -> Json:
             extent = replace(extent, slices=case.result.get("slices", max(stored) + 1), step_um=step_um)
     page["extent"] = asdict(extent) if extent else None
     page["conventional"] = (
-        conventional_slices(extent.slices, case.settings.get("top", 3)) if extent and extent.slices else []
+        evenly_spaced(range(extent.slices), case.settings.get("top", 3)) if extent and extent.slices else []
     )
     if not folder.blind and case.job in ("triage", "ihc"):
         page["model"] = _findings(case)

@@ -52,8 +52,3 @@ def read_foci(case: Case) -> list[dict[str, Any]]:
         ]
     except (ValueError, KeyError, TypeError) as error:
         raise PathtoolError(f"{path}: is damaged. Run its input again with --overwrite.") from error
-
-
-def conventional_slices(n_slices: int, count: int) -> list[int]:
-    """`mil3d.evenly_spaced` for regular slices, which cannot be imported without torch."""
-    return sorted({int(np.ceil(place - 0.5)) for place in np.linspace(0, n_slices - 1, count + 2)[1:-1]})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mil3d.sections import is_grazing
 from pathtool.errors import PathtoolError
 from pathtool.review.cases import Case
 from pathtool.review.scores import read_patches, read_profile
@@ -50,7 +51,7 @@ def _of_volume(case: Case, done: Sequence[int | None]) -> Iterator[Suggestion]:
     profile = {name: np.array(values, float) for name, values in read_profile(case).items()}
     depths, patches = profile["depth_um"], np.nan_to_num(profile["patches"])
     # Members disagree wildly over a sliver of tissue, and its label would teach little.
-    spread = np.where(patches >= patches.max() / 3, np.nan_to_num(profile["spread"]), 0)
+    spread = np.where(is_grazing(patches), 0, np.nan_to_num(profile["spread"]))
     for depth in depths[np.isin(profile["slice"], np.array(done, float))]:
         spread[np.abs(depths - depth) < APART_UM] = 0
     for _ in range(MOST_A_VOLUME):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from mil3d import evenly_spaced
 from pathio import Biopsy, ReadOptions, Section, find_volumes, fingerprint, open_volume, volume_name, write_pyramid
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, provenance, read_result
@@ -38,8 +39,6 @@ def export_sections(
     progress: Progress = silent,
 ) -> Outcomes[dict[int, Path]]:
     """Write that many evenly spaced sections of each volume, or those listed, and a `labels.csv` to fill in."""
-    from mil3d import evenly_spaced  # It brings torch, which the review of these sections does without.
-
     reading, out = reading or ReadOptions(), Path(out)
     table = out / "labels.csv"
     if table.exists():
