@@ -12,7 +12,7 @@ from pathtool.ihc.manifest import Manifest
 from pathtool.ihc.train import train
 from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.phantom.cohort import PhantomCohort
-from pathtool.triage.evaluation.evaluate import cross_validate
+from pathtool.triage.evaluate import Evaluation as TriageEvaluation
 from pathtool.triage.labels import Labels
 from workspace import workspace
 
@@ -35,7 +35,8 @@ with workspace(__doc__, patches="the folders of real patches that ihc_accuracy.p
         COHORT.write(folder)
     for precision in ("fp32", "int8"):
         compute = Compute("cpu", precision, folder / "cache")
-        cross_validate(Labels(folder / "labels.csv"), folder / f"triage-{precision}", compute=compute, overwrite=True)
+        evaluation = TriageEvaluation(Labels(folder / "labels.csv"), folder / f"triage-{precision}", overwrite=True)
+        evaluation.cross_validate(compute=compute)
         model = train(Manifest(folder / "train/with.csv"), folder / precision, compute=compute, overwrite=True)
         Evaluation(Manifest(folder / "test/with.csv"), folder / f"ihc-{precision}", overwrite=True).test(model)
     compare(folder, "triage", "high_risk", "risk")

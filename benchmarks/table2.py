@@ -12,10 +12,10 @@ from pathtool.encoding.recipe import Compute, Recipe
 from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.phantom.cohort import PhantomCohort
 from pathtool.triage.bags import CohortBags
-from pathtool.triage.evaluation.evaluate import cross_validate
-from pathtool.triage.evaluation.study import Design
+from pathtool.triage.evaluate import Evaluation
 from pathtool.triage.fits import Fits, training_sets
 from pathtool.triage.labels import Labels, open_cohort
+from pathtool.triage.study import Design
 from workspace import workspace
 
 # Lesions are small in a 12-patch slice, so that no model is right every time.
@@ -37,7 +37,9 @@ with workspace(__doc__) as (folder, _):
     compute, labels = Compute(cache=folder / "cache", progress=show_progress), Labels(folder / "labels.csv")
     if not labels.path.exists():
         COHORT.write(folder, show_progress)
-    metrics = cross_validate(labels, folder / "evaluation", Design(compare=True), compute=compute, overwrite=True)
+    metrics = Evaluation(labels, folder / "evaluation", overwrite=True).cross_validate(
+        Design(compare=True), compute=compute
+    )
     for row in metrics["poolings"]:
         nested = row["nested"]
         cells = [row["pooling"], row["neighbours"], interval(row, "auc"), f"{row['best_f2']:.2f}"]

@@ -12,10 +12,10 @@ import pytest
 import typer
 from PIL import Image
 
+from ihcreq.decision import Decision
 from pathfeat import catalogue, network
 from pathio import open_volume
 from pathtool.cli.app import app
-from pathtool.ihc.decision import Decision
 from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.site.demo import write_demo_site
 from pathtool.site.desk import OrderDesk

@@ -131,3 +131,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_process(
             [float(r[column] or "nan") for r in rows(tmp_path / how / table)] for how in ("spread", "alone")
         )
         np.testing.assert_allclose(spread, alone, atol=2e-6)
+
+
+def test_local_workers_take_tasks_only_from_their_own_command():
+    pytest.importorskip("distributed")
+    from pathtool.batch.cluster import _connect
+
+    with _connect("1") as client:
+        assert client.submit(abs, -1).result() == 1
+        addresses = [client.scheduler.address, *client.scheduler_info()["workers"]]
+    assert [address.rpartition(":")[0] for address in addresses] == ["tls://127.0.0.1"] * 2

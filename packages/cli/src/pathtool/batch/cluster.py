@@ -53,6 +53,7 @@ def _local_cluster(processes: int) -> Any:
         n_workers=processes,
         threads_per_worker=1,
         host="127.0.0.1",
+        security=True,  # Without keys, any other user of this machine could have the workers run their code.
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
         memory_limit=0,

@@ -134,20 +134,18 @@ def evaluate(
     computing: o.Computing,
 ) -> None:
     """Cross-validate by patient, or test a trained model on a new cohort."""
-    from pathtool.triage.evaluation.evaluate import cross_validate, evaluate_model
-    from pathtool.triage.evaluation.study import Design
+    from pathtool.triage.evaluate import Evaluation
     from pathtool.triage.model import TriageModel
+    from pathtool.triage.study import Design
 
-    labels, compute = table.read_with(reading), computing.compute()
+    evaluation, compute = Evaluation(table.read_with(reading), out, overwrite), computing.compute()
     if model and (compare or leave_one_out):
         raise typer.BadParameter("--model tests one trained model, so it has no folds and nothing to compare.")
     if model:
-        metrics = evaluate_model(
-            labels, out, TriageModel(model, compute, o.weights_by_name(features.weights)), overwrite
-        )
+        metrics = evaluation.test(TriageModel(model, compute, o.weights_by_name(features.weights)))
     else:
         design = Design(learning.classifier(members), None if leave_one_out else folds, compare)
-        metrics = cross_validate(labels, out, design, features.recipe(), compute, overwrite=overwrite)
+        metrics = evaluation.cross_validate(design, features.recipe(), compute)
     show_evaluation(metrics, out)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ihcreq.decision import decide
 from ihcreq.slides import Tiles
 from pathfeat.foreign import FeatureFile
-from pathtool.ihc.decision import decide
 from pathtool.ihc.foci import Focus, join_tiles, outputs_as_maps
 from pathtool.ihc.model import IhcModel
 from pathtool.pages.images import Picture

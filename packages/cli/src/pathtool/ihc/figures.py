@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
+from ihcreq.decision import Decision, decide, not_assessed
 from ihcreq.evaluation import HeldOut
 from ihcreq.impact import Prices, observed_impact
+from ihcreq.reasons import REASONS
 from ihcreq.slide_vector import baselines
 from ihcreq.thresholds import Rate
 from mil3d.calibration import reliability
 from mil3d.metrics import Bootstrap, auc, reader_kappa
 from pathtool.evaluations import evidence_warnings, with_interval
 from pathtool.ihc.cohort import SlideCohort
-from pathtool.ihc.decision import Decision, decide, not_assessed
 from pathtool.ihc.manifest import Entry, reason_of
-from pathtool.ihc.reasons import REASONS
 
 Figures = dict[str, Any]
 _CONTROL_TILES = 30

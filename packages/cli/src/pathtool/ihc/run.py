@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ihcreq.decision import Decision, decide, not_assessed
 from ihcreq.slides import Tiles
 from pathio import PathioError, Slide, find_slides, fingerprint, open_slide, slide_name
 from pathtool.batch.naming import name_inputs
@@ -14,7 +15,6 @@ from pathtool.encoding.listing import list_slides
 from pathtool.encoding.slides import Unusable
 from pathtool.errors import UsageError
 from pathtool.files import whole_folder, write_json
-from pathtool.ihc.decision import Decision, decide, not_assessed
 from pathtool.ihc.feature_files import find_feature_files, is_feature_file, load_features
 from pathtool.ihc.feature_run import judge_features
 from pathtool.ihc.foci import Focus, as_geojson, find_foci

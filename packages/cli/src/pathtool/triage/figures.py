@@ -8,8 +8,8 @@ import numpy as np
 from mil3d import DepthProfile, choose_sections, evenly_spaced
 from mil3d.metrics import Bootstrap, auc, best_f2, f2, mean_by_patient
 from pathtool.evaluations import with_interval
-from pathtool.triage.evaluation.study import Floats, Study
 from pathtool.triage.labels import Cohort, Source
+from pathtool.triage.study import Floats, Study
 
 Figures = dict[str, Any]
 

@@ -1,1 +1,0 @@
-"""`pathtool triage evaluate`."""
