@@ -1,5 +1,6 @@
 """Time and peak memory of every command, at one size and at ten times it."""
 
+import json
 import os
 import shutil
 
@@ -26,6 +27,11 @@ def with_the_real_encoder(folder):
         write_large_slide(slide := folder / f"{side_mm}.tiff", side_mm)
         run = ["ihc", "run", slide, "--model", folder / "demo/ihc/model", "--out", folder / "decisions"]
         measure(f"ihc run, {side_mm**2:.0f} mm2", *run)
+    write_wide_volume(volume := folder / "full.ome.zarr", 720)
+    run = ["triage", "run", volume, "--model", folder / "demo/triage/model", "--out", folder / "searched", "--search"]
+    measure("triage run --search, 14,500 x 1,000 x 720", *run)
+    print(f"  {json.loads((folder / 'searched/full/result.json').read_bytes())['slices_read']} slices read")
+    shutil.rmtree(volume)
 
 
 def without_encoding(folder):

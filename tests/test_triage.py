@@ -83,6 +83,12 @@ def test_an_empty_volume_has_no_risk_and_bad_inputs_stop_nothing(run, rows, voxe
     assert "Traceback" not in ran.err
 
 
+def test_biopsies_that_are_all_called_data_keep_their_own_results(run, rows, voxels, tmp_path):
+    for biopsy in ("A", "B"):
+        assert run(as_tiff(tmp_path / biopsy / "data.tif", voxels), "--voxel-um", "20,1,1").status == 0
+    assert {row["volume"] for row in rows(tmp_path / "out/summary.csv")} == {"A_data", "B_data"}
+
+
 def test_results_and_models_are_replaced_only_when_asked(run, pathtool, biopsies, voxels, tmp_path):
     volume, profile = as_tiff(tmp_path / "v.tif", voxels), tmp_path / "out/v/profile.csv"
     assert "Encoding" in run(volume, "--voxel-um", "20,1,1").err
@@ -129,7 +135,9 @@ def test_from_sections_to_a_model_that_needs_no_option_repeated(pathtool, tiny, 
     train = ["triage", "train", table, "--out", tmp_path / "m", "--hidden", 8, "--augmentations", 2, *tiny]
     assert "--high-risk" in pathtool(*train).err
     assert pathtool(*train, "--high-risk", "HIGH", "low").status == 2
-    assert pathtool(*train, "--high-risk", "HIGH").status == 0
+    (tmp_path / "s/review.sqlite").touch()
+    ran = pathtool(*train, "--high-risk", "HIGH")
+    assert (ran.status, "grades given in the browser" in ran.err) == (0, True)
     assert json.loads((tmp_path / "m/model.json").read_text())["high_risk"] == ["high"]
     assert pathtool("triage", "sections", tmp_path / "in", "--out", tmp_path / "s").status == 2
 

@@ -86,6 +86,8 @@ def test_patients_folders_are_never_taken_for_channels(tmp_path):
 def test_a_folder_stands_for_its_volumes_once_each(tmp_path):
     expected = {write(tmp_path, VOXELS) for write in (save.bdv, save.zarr_04, save.imagej, save.imaris)}
     assert set(find_volumes(tmp_path)) == expected
+    with pytest.raises(PathioError, match="not one volume, but holds 4"):
+        open_volume(tmp_path)
 
 
 @pytest.mark.parametrize(

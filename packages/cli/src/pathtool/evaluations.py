@@ -49,6 +49,8 @@ def evidence_warnings(auc: Estimate, truth: Sequence[bool], patients: Sequence[s
     warnings = []
     if auc.low <= 0.5:
         warnings.append("The AUC's interval reaches chance (0.5): this cohort does not show that the model works.")
+    if auc.low == 1:
+        warnings.append("No pair is ranked wrongly, so the AUC's interval has no width. It is not that sure.")
     if fewest < 10:
         warnings.append(f"One class has only {fewest} patients, so even these intervals are too narrow to trust.")
     return warnings

@@ -26,6 +26,17 @@ def first_pass(depths_um: NDArray[np.float64], spacing_um: float) -> list[int]:
     return sorted(set(np.searchsorted((depths_um[1:] + depths_um[:-1]) / 2, lattice).tolist()))
 
 
+def most_read(model: MILClassifier, depths_um: ArrayLike) -> int:
+    """How many slices a search reads at most."""
+    depths = np.asarray(depths_um, np.float64)
+    coarse = first_pass(depths, _spacing_um(model))
+    return min(len(depths), max(int(SHARE * len(depths)), len(coarse) + _FEWEST_REFINED))
+
+
+def _spacing_um(model: MILClassifier) -> float:
+    return model.reach_um / max(model.neighbours, 1)
+
+
 def search_profile(
     model: MILClassifier,
     read: Callable[[list[int]], Iterable[Any]],
@@ -38,8 +49,7 @@ def search_profile(
     """
     depths = np.asarray(depths_um, np.float64)
     windows = window_indices(depths, window_offsets(model.neighbours, model.reach_um))
-    wanted = first_pass(depths, model.reach_um / max(model.neighbours, 1))
-    budget = max(int(SHARE * len(depths)), len(wanted) + _FEWEST_REFINED)
+    wanted, budget = first_pass(depths, _spacing_um(model)), most_read(model, depths)
     known: dict[int, Any] = {}
     while wanted:
         known |= zip(wanted, read(wanted), strict=True)

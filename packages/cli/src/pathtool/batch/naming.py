@@ -9,6 +9,9 @@ from pathlib import Path
 
 from pathio.locations import location, url_of
 
+_NAMELESS = re.compile(r"(data|dataset|export|fused)(-f\d+)?", re.IGNORECASE)
+"""What BigDataViewer's tools call every acquisition. Only its folder says whose it is."""
+
 
 def name_inputs(paths: Iterable[Path], name_of: Callable[[Path], str]) -> dict[str, Path]:
     """Each distinct input under a name of its own. Namesakes take their folders' names, then their suffixes."""
@@ -24,4 +27,6 @@ def name_inputs(paths: Iterable[Path], name_of: Callable[[Path], str]) -> dict[s
 def _candidates(path: Path, name: str) -> list[str]:
     digest = hashlib.sha256(os.fsencode(location(path))).hexdigest()[:8]
     options = [name, f"{path.parent.name}_{name}", f"{path.parent.name}_{path.name}", f"{name}_{digest}"]
+    if _NAMELESS.fullmatch(name):
+        options[0] = options[1]
     return [re.sub(r'^\.|[<>:"/\\|?*\x00-\x1f]', "_", option) for option in options]

@@ -136,6 +136,11 @@ def evaluate(
         metrics = evaluation.test(IhcModel(model, compute, o.weights_by_name(features.weights)))
     else:
         metrics = evaluation.cross_validate(learning.settings(), features.recipe(), compute, folds)
+    for point in metrics["operating_points"]:
+        typer.echo(
+            f"--sensitivity {point['aim']:g} ordered {point['sensitivity']:.0%} of the slides that needed IHC, "
+            f"and {point['false_positive_rate']:.0%} of the others"
+        )
     show_evaluation(metrics, out)
 
 

@@ -82,6 +82,7 @@ def sections(
     outcomes = export_sections(volumes, out, slices or count, reading.options(), show_progress)
     if outcomes.done:
         typer.echo(f"Fill in patient and label in {out / 'labels.csv'}, then give it to pathtool triage train.")
+        typer.echo(f'Or label in the browser: pathtool review "{out}"')
     finish(outcomes)
 
 

@@ -15,7 +15,7 @@ from pathio.locations import location
 from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe, reading_threads
 from pathtool.errors import PathtoolError
-from pathtool.progress import Advance
+from pathtool.progress import Advance, Progress
 
 
 class BiopsyFeatures:
@@ -48,14 +48,14 @@ class BiopsyFeatures:
             raise PathtoolError(f"{self.biopsy.volume.path}: changed while it was read. Run again once it is whole.")
 
     def encode_all(self, compute: Compute) -> None:
-        self.encode_missing(range(self.biopsy.n_slices), compute)
+        self.encode_missing(range(self.biopsy.n_slices), compute.progress)
 
-    def encode_missing(self, indices: Iterable[int], compute: Compute) -> None:
+    def encode_missing(self, indices: Iterable[int], progress: Progress) -> None:
         missing = self.missing(indices)
         if missing and not self._checked:
             self.biopsy.check_channel_roles()
             self._checked = True
-        with compute.progress(f"Encoding {volume_name(self.biopsy.volume.path)}", len(missing)) as advance:
+        with progress(f"Encoding {volume_name(self.biopsy.volume.path)}", len(missing)) as advance:
             self.encode(missing, advance)
 
     def features(self, index: int) -> NDArray[np.float32]:
@@ -90,4 +90,6 @@ def _encode(
 ) -> None:
     path, reading, indices = job
     with open_volume(path) as volume:
-        BiopsyFeatures(Biopsy(volume, reading), recipe, encoder, compute.cache).encode_missing(indices, compute)
+        BiopsyFeatures(Biopsy(volume, reading), recipe, encoder, compute.cache).encode_missing(
+            indices, compute.progress
+        )

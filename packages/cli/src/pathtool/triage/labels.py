@@ -1,5 +1,6 @@
 """The LABELS table, checked in full before any long work starts."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from pathio import ReadOptions
 from pathtool.errors import PathtoolError, UsageError
+from pathtool.review.entries import ENTRIES_FILE
 from pathtool.tables.read import SUFFIXES, Table, read_table
 from pathtool.tables.row import YES_NO, Row, check_spelling
 from pathtool.triage.habits import Habits
@@ -20,6 +22,7 @@ _LAYOUTS = (
     ("case_id", "slide_id", "label"),
 )
 _USUAL_HIGH_RISK = {("0", "1"): "1", ("normal_tissue", "tumor_tissue"): "tumor_tissue"}
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,14 @@ def open_cohort(labels: Labels, habits: Habits | None = None) -> Iterator[Cohort
     """The labelled slices, with their volumes open. Rows without a label are left out."""
     table = read_table(_table_path(labels.path), _LAYOUTS)
     rows = [row for row in table.rows if row.text("label")]
+    remedy = "Fill in its label column."
+    if (table.path.parent / ENTRIES_FILE).is_file():
+        remedy = f'For the grades given in the browser, run: pathtool review "{table.path.parent}" --export FOLDER'
+        if rows:
+            log.warning("%s: only its own labels are used. %s", table.path, remedy)
     if not rows:
         table.check()
-        raise PathtoolError(f"{table.path}: has no labels yet. Fill in its label column.")
+        raise PathtoolError(f"{table.path}: has no labels yet. {remedy}")
     carp3d = "volume" not in table.columns
     patient_column = "case_id" if carp3d else "patient"
     check_spelling(rows, patient_column)

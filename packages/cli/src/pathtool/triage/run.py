@@ -1,13 +1,16 @@
 """`pathtool triage run`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mil3d import Augmented, search_profile
+from mil3d.search import most_read
 from pathio import Biopsy, ReadOptions, open_volume, volume_name
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, finished_result, provenance, results_in
@@ -17,6 +20,7 @@ from pathtool.encoding.reading import reading_cells
 from pathtool.encoding.volumes import BiopsyFeatures
 from pathtool.errors import PathtoolError, UsageError
 from pathtool.files import whole_folder, write_json
+from pathtool.progress import Progress
 from pathtool.tables.write import write_csv
 from pathtool.triage.carp3d import FeatureFiles, feature_files, group_specimens
 from pathtool.triage.findings import Findings, Selection
@@ -104,16 +108,22 @@ class Triage:
         depths, slices = stack.biopsy.depths_um, list(range(stack.biopsy.n_slices))
         tissue = np.zeros(len(slices))
 
-        def read(indices: list[int]) -> Iterator[Augmented]:
-            stack.encode_missing(indices, self.model.compute)
+        def read(progress: Progress, indices: list[int]) -> Iterator[Augmented]:
+            stack.encode_missing(indices, progress)
             for index in indices:
                 tissue[index] = stack.layout(index)[1].sum(dtype=np.float64)
                 yield Augmented(stack.features(index))
 
+        progress = self.model.compute.progress
         if self.selection.search:
-            profile = search_profile(classifier, read, depths, lambda found: self.selection.choose(found, tissue))
+            name = volume_name(stack.biopsy.volume.path)
+            with progress(f"Searching {name}", most_read(classifier, depths)) as advance:
+                each_round = partial(read, lambda *_: nullcontext(advance))
+                profile = search_profile(
+                    classifier, each_round, depths, partial(self.selection.choose, tissue_mm2=tissue)
+                )
         else:
-            profile = classifier.depth_profile(read(slices), depths)
+            profile = classifier.depth_profile(read(progress, slices), depths)
         cautions = [*self.model.card.reading.cautions(stack.biopsy), *([caution] if caution else [])]
         return Findings(slices, profile, tissue, self.selection, " ".join(cautions) or None)
 

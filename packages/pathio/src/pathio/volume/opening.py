@@ -30,7 +30,9 @@ def open_volume(path: str | Path) -> Volume:
     with decoding(path):
         if not volume_exists(path):
             raise PathioError(f"{path}: does not exist. Check the path.")
-        if (reader := _reader(path)) is None and path.is_dir() and len(found := _search(path)) == 1:
+        if (reader := _reader(path)) is None and path.is_dir() and (found := _search(path)):
+            if len(found) > 1:
+                raise PathioError(f"{path}: is not one volume, but holds {len(found)}. Name one, such as {found[0]}.")
             path, reader = found[0], _reader(found[0])
         if reader is None:
             raise PathioError(
