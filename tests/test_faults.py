@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -141,3 +142,14 @@ def test_local_workers_take_tasks_only_from_their_own_command():
         assert client.submit(abs, -1).result() == 1
         addresses = [client.scheduler.address, *client.scheduler_info()["workers"]]
     assert [address.rpartition(":")[0] for address in addresses] == ["tls://127.0.0.1"] * 2
+
+
+def test_a_half_copied_volume_gets_no_risk_unless_its_gap_is_declared_empty(pathtool, biopsies, deep, tmp_path):
+    shutil.copytree(deep, half := tmp_path / "half.ome.zarr")
+    shutil.rmtree(half / "0/c/1/3")
+    run = ["triage", "run", "--model", biopsies / "model", "--out", tmp_path / "out"]
+    for command in ([*run, half], ["convert", half, tmp_path / "copy.zarr"]):
+        ran = pathtool(*command)
+        assert (ran.status, "only partly copied: channel 1 breaks off" in ran.err) == (1, True)
+    assert pathtool("convert", half, tmp_path / "copy.zarr", "--missing-is-empty").status == 0
+    assert pathtool(*run, tmp_path / "copy.zarr").status == 0

@@ -140,11 +140,11 @@ def test_what_would_change_a_result_is_asked_for(shape, described, message):
 
 
 def test_swapped_channels_are_noticed_unless_the_user_chose_them():
-    Biopsy(in_memory(tissue_plane()[:, None])).check_channel_roles()
+    Biopsy(in_memory(tissue_plane()[:, None])).check_pixels()
     swapped = in_memory(tissue_plane()[::-1, None])
-    Biopsy(swapped, ReadOptions(nuclear=0)).check_channel_roles()
+    Biopsy(swapped, ReadOptions(nuclear=0)).check_pixels()
     with pytest.raises(PathioError, match="--nuclear 1 --cytoplasm 0"):
-        Biopsy(swapped).check_channel_roles()
+        Biopsy(swapped).check_pixels()
 
 
 def test_openslide_reads_a_written_section_at_its_pixel_size(tmp_path):

@@ -38,7 +38,7 @@ def test_sections_keep_their_own_colours_and_have_tissue(tmp_path):
     write(tmp_path, "S001_A")
     tifffile.imwrite(tmp_path / "S001_A_202.tiff", np.full((512, 256, 3), 255, np.uint8))
     biopsy = Biopsy(open_volume(tmp_path), SIZED)
-    biopsy.check_channel_roles()
+    biopsy.check_pixels()
     blank, _, second, _ = biopsy.sections()
     assert not blank.survey.has_tissue
     np.testing.assert_array_equal(second.false_colour(), section(0, 1))
@@ -85,7 +85,7 @@ def test_numbered_slides_of_one_size_stay_slides(tmp_path, seeds):
 def test_what_would_be_misread_is_refused(tmp_path, numbers, options, message):
     write(tmp_path, "a", numbers)
     with pytest.raises(PathioError, match=message):
-        Biopsy(open_volume(tmp_path), options).check_channel_roles()
+        Biopsy(open_volume(tmp_path), options).check_pixels()
 
 
 def test_fluorescence_saved_as_rgb_needs_its_channels_named(tmp_path):
@@ -94,9 +94,9 @@ def test_fluorescence_saved_as_rgb_needs_its_channels_named(tmp_path):
             tmp_path / f"a_{z}.png"
         )
     with pytest.raises(PathioError, match="--nuclear red"):
-        Biopsy(open_volume(tmp_path), SIZED).check_channel_roles()
+        Biopsy(open_volume(tmp_path), SIZED).check_pixels()
     biopsy = Biopsy(open_volume(tmp_path), ReadOptions((4, 1, 1), "red", "green"))
-    biopsy.check_channel_roles()
+    biopsy.check_pixels()
     assert biopsy.channels == (0, 1)
 
 

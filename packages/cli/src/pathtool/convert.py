@@ -17,7 +17,12 @@ log = logging.getLogger(__name__)
 
 
 def convert(
-    path: Path, out: Path, reading: ReadOptions | None = None, overwrite: bool = False, progress: Progress = silent
+    path: Path,
+    out: Path,
+    reading: ReadOptions | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    missing_is_empty: bool = False,
 ) -> None:
     """Write every channel as a pyramidal OME-Zarr. What `reading` says is stored, and need not be given again."""
     path, out = Path(path), Path(out)
@@ -28,6 +33,8 @@ def convert(
         for source in map(Path.resolve, volume.sources):
             if source.is_relative_to(out.resolve()) or out.resolve().is_relative_to(source):
                 raise UsageError(f"{out}: overlaps the volume that it is made from. Give another name.")
+        if not missing_is_empty:
+            volume.check_whole(range(len(volume.channels)))
         before, described = fingerprint(volume.sources), _described(volume, reading or ReadOptions())
         if described.voxel_um is None:
             log.warning("%s stores no voxel size, so nor will the copy. Give it with --voxel-um Z,Y,X.", path)

@@ -34,11 +34,14 @@ def convert(
     volume: Annotated[Path, typer.Argument(help="A volume in any format.")],
     out: Annotated[Path, typer.Argument(help="The OME-Zarr to write.")],
     overwrite: o.Overwrite = False,
+    missing_is_empty: Annotated[
+        bool, typer.Option("--missing-is-empty", help="Take a volume that looks only partly copied for whole.")
+    ] = False,
     *,
     reading: o.Reading,
 ) -> None:
     """Copy a volume to a pyramidal OME-Zarr, which keeps the options that you give."""
     from pathtool.convert import convert
 
-    convert(volume, out, reading.options(), overwrite, show_progress)
+    convert(volume, out, reading.options(), overwrite, show_progress, missing_is_empty)
     typer.echo(out)

@@ -53,7 +53,7 @@ class BiopsyFeatures:
     def encode_missing(self, indices: Iterable[int], progress: Progress) -> None:
         missing = self.missing(indices)
         if missing and not self._checked:
-            self.biopsy.check_channel_roles()
+            self.biopsy.check_pixels()
             self._checked = True
         with progress(f"Encoding {volume_name(self.biopsy.volume.path)}", len(missing)) as advance:
             self.encode(missing, advance)

@@ -106,7 +106,7 @@ class CohortBags:
         work = [(stack, stack.missing(sorted(needed[stack.biopsy]))) for stack in stacks]
         for stack, missing in work:
             if missing:
-                stack.biopsy.check_channel_roles()
+                stack.biopsy.check_pixels()
         with compute.progress("Encoding labelled slices and their neighbours", sum(len(m) for _, m in work)) as advance:
             for stack, missing in work:
                 stack.encode(missing, advance)

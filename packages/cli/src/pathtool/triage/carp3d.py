@@ -1,6 +1,5 @@
 """Features made elsewhere, in CARP3D's layout: `pt_files/<specimen>_<slice>.pt`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,11 +11,11 @@ import torch
 from numpy.typing import NDArray
 
 from pathio import fingerprint
+from pathio.kinds import SECTION_NAME
 from pathtool.errors import PathtoolError
 
 STEP_UM = 0.9
 """The distance between slice numbers in CARP3D's data. The files do not store it."""
-SLICE_NAME = re.compile(r"(.+)_(\d+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,7 @@ def feature_files(path: Path) -> list[Path]:
 def group_specimens(files: Iterable[Path], step_um: float | None) -> list[FeatureFiles]:
     specimens: dict[Path, dict[int, Path]] = defaultdict(dict)
     for file in files:
-        name = SLICE_NAME.fullmatch(file.stem)
+        name = SECTION_NAME.fullmatch(file.stem)
         if name is None or specimens[file.parent / name[1]].setdefault(int(name[2]), file) != file:
             raise PathtoolError(f"{file}: must be the only file named <specimen>_<slice>.pt. Rename or move it.")
     return [FeatureFiles(path, found, step_um or STEP_UM) for path, found in specimens.items()]

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pathio import Biopsy, PathioError, ReadOptions, Volume, open_volume
-from pathio.kinds import by_specimen
+from pathio.kinds import SECTION_NAME, by_specimen
 from pathtool.encoding.reading import READ_COLUMNS, merge_reading, parse_reading
 from pathtool.errors import PathtoolError, UsageError
 from pathtool.tables.row import Row
-from pathtool.triage.carp3d import SLICE_NAME, FeatureFiles, feature_files, group_specimens
+from pathtool.triage.carp3d import FeatureFiles, feature_files, group_specimens
 from pathtool.triage.habits import Habits, pixels_of
 
 Source = Biopsy | FeatureFiles
@@ -87,7 +87,7 @@ def _locate_sections(
     rows: list[Row], folder: Path, sections: dict[str, dict[int, Path]], opener: Opener
 ) -> Iterator[tuple[Row, Source, int]]:
     for row in rows:
-        name = SLICE_NAME.fullmatch(re.sub(r"\.(tiff?|png|jpe?g)$", "", row.text("slide_id"), flags=re.IGNORECASE))
+        name = SECTION_NAME.fullmatch(re.sub(r"\.(tiff?|png|jpe?g)$", "", row.text("slide_id"), flags=re.IGNORECASE))
         if not name or int(name[2]) not in sections.get(name[1], {}):
             row.complain(f"there is no section {row.text('slide_id')} in {folder}.")
         elif biopsy := opener.biopsy(row, folder / name[1]):
@@ -99,7 +99,7 @@ def _locate_features(
 ) -> Iterator[tuple[Row, Source, int]]:
     specimens = {found.path.name: found for found in group_specimens(files, step_um)}
     for row in rows:
-        name = SLICE_NAME.fullmatch(row.text("slide_id").removesuffix(".pt"))
+        name = SECTION_NAME.fullmatch(row.text("slide_id").removesuffix(".pt"))
         if name and name[1] in specimens and int(name[2]) in specimens[name[1]].files:
             yield row, specimens[name[1]], specimens[name[1]].slices.index(int(name[2]))
         else:

@@ -49,7 +49,7 @@ def export_sections(
             raise PathtoolError(f"{out / name}: holds a model's result. Give another --out.")
         with open_volume(path) as volume:
             biopsy = Biopsy(volume, reading)
-            biopsy.check_channel_roles()
+            biopsy.check_pixels()
             origin = provenance("sections", path, fingerprint(volume.sources), "", biopsy.settings())
             indices = evenly_spaced(biopsy.depths_um, slices) if isinstance(slices, int) else slices
             written = {}

@@ -77,8 +77,9 @@ class Biopsy:
         """A plane of `channels`, as the kind of section that it is."""
         return (ColourSection if self.in_colour else Section)(index, plane, self.pixel_um)
 
-    def check_channel_roles(self) -> None:
-        """Unless the user chose the channels, refuse pixels that say the two are the other way round."""
+    def check_pixels(self) -> None:
+        """Refuse a partial copy; and, unless the user chose the channels, two that look the other way round."""
+        self.volume.check_whole(self.channels)
         if self.volume.rgb:
             self._check_colours()
         if self.in_colour or self.options.nuclear is not None or self.options.cytoplasm is not None:

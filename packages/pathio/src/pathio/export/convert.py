@@ -61,7 +61,8 @@ def with_depth_first(volume: Volume, axis: int) -> Volume:
         return np.moveaxis(volume.reader(channels, (z, y, x)), axis + 1, 1)
 
     voxel_um = turned(volume.voxel_um) if volume.voxel_um else None
-    return replace(volume, shape=turned(volume.shape), chunks=turned(volume.chunks), voxel_um=voxel_um, reader=read)
+    shape, chunks = turned(volume.shape), turned(volume.chunks)
+    return replace(volume, shape=shape, chunks=chunks, voxel_um=voxel_um, reader=read, stored=lambda channel: None)
 
 
 def _pyramid(volume: Volume) -> list[tuple[int, ...]]:

@@ -41,6 +41,7 @@ def create_level(group: Any, level: int, shape: tuple[int, ...], dtype: np.dtype
         dtype=dtype,
         compressors=BloscCodec(cname="lz4", shuffle="shuffle"),
         dimension_names=list("czyx"),
+        config={"write_empty_chunks": True},  # So that a missing one always means a broken copy.
     )
 
 

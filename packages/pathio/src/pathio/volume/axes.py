@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError
+from pathio.holes import Stored
 from pathio.volume.record import Region, refuse_time_points
 
 FEW_CHANNELS = 4
@@ -48,6 +49,16 @@ class NamedAxes:
     @property
     def is_colour_plane(self) -> bool:
         return self.shape[0] == 1 and self.n_channels == 3 and self.dtype == np.uint8
+
+    def stored(self, channel: int) -> Stored | None:
+        """The channel's chunks along z, y and x, if the array knows which it has."""
+        if (whole := getattr(self._array, "stored", None)) is None:
+            return None
+        sides = dict(zip(self._axes, whole.side, strict=True))
+        named = (dict(zip(self._axes, index, strict=True)) for index in whole.indices)
+        own = (index for index in named if index.get("c", 0) == channel // sides.get("c", 1))
+        indices = frozenset(tuple(index.get(axis, 0) for axis in "zyx") for index in own)
+        return Stored(self.shape, tuple(sides.get(axis, 1) for axis in "zyx"), indices)
 
     def read(self, channels: Sequence[int], region: Region) -> NDArray[Any]:
         # One request for a run of channels decodes a chunk that holds several of them only once.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pathio.errors import PathioError
 from pathio.volume.bdv_xml import Setups
-from pathio.volume.hdf5 import check_datasets, read_datasets
+from pathio.volume.hdf5 import check_datasets, read_datasets, stored_chunks
 from pathio.volume.record import Region, Volume, refuse_time_points
 
 
@@ -51,6 +51,7 @@ def open_bdv(path: Path, xml: Path | None = None) -> Volume:
             chunks=cells[0].chunks or (1, 1, cells[0].shape[2]),
             sources=tuple(sorted({*setups.sources, *(Path(dataset.file.filename) for dataset in cells)})),
             reader=read,
+            stored=lambda channel: stored_chunks(cells[channel]),
             close=on_failure.pop_all().close,
         )
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pathio.chunks import Slices, overlaps, spans_of
 from pathio.errors import PathioError
+from pathio.holes import Stored
 from pathio.parallel import on_every_core
 
 _DEFLATE, _SHUFFLE, _B3D = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, 32016
@@ -32,6 +33,14 @@ def read_datasets(datasets: Sequence[Any], region: Sequence[slice]) -> NDArray[A
             dataset.read_direct(target, tuple(region))
     on_every_core(lambda job: job[0].copy(*job[1:]), jobs)
     return block
+
+
+def stored_chunks(dataset: Any) -> Stored | None:
+    if not (side := dataset.chunks):
+        return None
+    corners: list[tuple[int, ...]] = []
+    dataset.id.chunk_iter(lambda chunk: corners.append(chunk.chunk_offset))
+    return Stored(dataset.shape, side, frozenset(tuple(map(int.__floordiv__, corner, side)) for corner in corners))
 
 
 def check_datasets(path: Path, datasets: Sequence[Any]) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pathio.documents import json_or_none
 from pathio.errors import PathioError
+from pathio.holes import Stored
 from pathio.kinds import visible
 from pathio.volume.axes import NamedAxes, name_axes
 from pathio.volume.bdv_xml import Setups
@@ -52,6 +53,7 @@ def open_n5(path: Path, xml: Path | None = None) -> Volume:
         chunks=views[0].chunks,
         sources=setups.sources if setups else (path,),
         reader=read,
+        stored=views[0].stored if len(views) == 1 else lambda channel: views[channel].stored(0),
     )
 
 
@@ -103,6 +105,10 @@ class _Dataset:
             axes, units = list("xyz"), [found.get("unit", found.get("xUnit"))] * 3
         size, unit = dict(zip(axes, sizes, strict=False)), dict(zip(axes, units, strict=False))
         return voxel_in_um([size.get(axis) for axis in "zyx"], [unit.get(axis) for axis in "zyx"], slices)
+
+    @cached_property
+    def stored(self) -> Stored:
+        return Stored.of_files(self._folder, self.shape, self.chunks, step=-1)
 
     @cached_property
     def _store(self) -> Any:

@@ -20,4 +20,5 @@ def open_ome_zarr(path: Path) -> Volume:
         chunks=view.chunks,
         sources=(path,),
         reader=view.read,
+        stored=view.stored,
     )

@@ -1,7 +1,7 @@
 """What every volume reader returns."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError, decoding
+from pathio.holes import Stored, find_hole
 from pathio.volume.stains import COLOURS
 
 Region = tuple[slice, slice, slice]
@@ -41,6 +42,8 @@ class Volume:
     close: Callable[[], None] = lambda: None
     numbered_every: float = 1
     """How far apart the numbers in its slices' file names are."""
+    stored: Callable[[int], Stored | None] = lambda channel: None
+    """A channel's chunks, in a format that reads a missing one as blank."""
 
     def __post_init__(self) -> None:
         check_shape(self.path, self.shape)
@@ -62,6 +65,16 @@ class Volume:
         """The full-resolution voxels of a region, as (channels, z, y, x)."""
         with decoding(self.path):
             return self.reader(channels, region)
+
+    def check_whole(self, channels: Iterable[int]) -> None:
+        """Refuse a volume that was only partly copied or written."""
+        with decoding(self.path):
+            known = {channel: stored for channel in channels if (stored := self.stored(channel))}
+        if hole := find_hole(known, self.read, lambda face: np.nan_to_num(face) != 0):
+            raise PathioError(
+                f"{self.path}: looks only partly copied: {hole}. Copy or export it again. "
+                "If that part really is empty, use a copy made by pathtool convert --missing-is-empty."
+            )
 
     def __enter__(self) -> Self:
         return self
