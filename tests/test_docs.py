@@ -24,7 +24,16 @@ from pathtool.site.settings import Site
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("packages/*/README.md"))]
 # Parsed only. Each is too slow or needs a server, and has a test of its own elsewhere.
-NOT_RUN = ("pathtool demo", "s3://", "--scheduler", "--compare", "int8", "--arrived", "round-2/labels.csv")
+NOT_RUN = (
+    "pathtool demo",
+    "pathtool-demo/",
+    "s3://",
+    "--scheduler",
+    "--compare",
+    "int8",
+    "--arrived",
+    "round-2/labels.csv",
+)
 QUICKLY = {
     "triage train": "--epochs 1 --hidden 8",
     "triage evaluate": "--epochs 1 --hidden 8",
