@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import tomllib
+from itertools import cycle
 from pathlib import Path
 
 import h5py
@@ -24,16 +25,7 @@ from pathtool.site.settings import Site
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("packages/*/README.md"))]
 # Parsed only. Each is too slow or needs a server, and has a test of its own elsewhere.
-NOT_RUN = (
-    "pathtool demo",
-    "pathtool-demo/",
-    "s3://",
-    "--scheduler",
-    "--compare",
-    "int8",
-    "--arrived",
-    "round-2/labels.csv",
-)
+NOT_RUN = ("pathtool demo", "s3://", "--scheduler", "--compare", "int8", "--arrived", "round-2/labels.csv")
 QUICKLY = {
     "triage train": "--epochs 1 --hidden 8",
     "triage evaluate": "--epochs 1 --hidden 8",
@@ -120,7 +112,8 @@ def desk(pathtool, biopsies, slides, tiny_weights, tmp_path, monkeypatch):
 
     def provide(words):
         job = slides if "ihc" in words else biopsies
-        grades = (r"(?m),1$", lambda found: ",GG2" if found.start() % 2 else ",GG3") if "GG3" in words else ()
+        high = cycle((",GG2", ",GG3"))
+        grades = (r"(?m),1$", lambda _: next(high)) if "GG3" in words else ()
         makers = {
             "labels.csv": lambda path: table(path, biopsies / "labels.csv", *grades),
             "manifest.csv": lambda path: table(path, slides / "manifest.csv"),
