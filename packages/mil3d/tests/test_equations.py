@@ -97,6 +97,7 @@ def test_patch_order_padding_values_and_packing_change_nothing(pooling, counts):
 
 @each_pooling
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+@pytest.mark.filterwarnings("ignore:Guards may run slower on Python 3.13.0")
 def test_it_compiles_as_one_graph(pooling):
     torch.compiler.reset()
     network, (features, mask) = make(pooling).float(), pad_bags([window([2, 3, 0]), window([4])])

@@ -67,7 +67,8 @@ class Platt:
         positives, negatives = actual.sum(), (~actual).sum()
         targets = np.where(actual, (positives + 1) / (positives + 2), 1 / (negatives + 2))
         both_ways = (np.tile(values, 2)[:, np.newaxis], np.repeat([1, 0], len(values)))
-        fitted = LogisticRegression(C=100).fit(*both_ways, sample_weight=np.concatenate([targets, 1 - targets]))
+        # Heavy weights make the penalty slight. Its own setting has another name from scikit-learn 1.10 on.
+        fitted = LogisticRegression().fit(*both_ways, sample_weight=100 * np.concatenate([targets, 1 - targets]))
         slope, intercept = float(fitted.coef_[0, 0]), float(fitted.intercept_[0])
         if slope < _LEAST_SLOPE:
             slope, intercept = _LEAST_SLOPE, _logit(targets.mean()) - _LEAST_SLOPE * float(values.mean())
