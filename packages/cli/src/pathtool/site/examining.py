@@ -88,7 +88,7 @@ class Examiner:
             self._close(scan, "duplicate", f"it is the same file as {same.path}.", facts)
             return
         stem = re.sub(r"[^\w-]+", "_", files.path.stem)[:50]
-        folder = self.site.results / f"{stem}-{scan.id}"
+        folder = self.site.results / f"{stem}.scan{scan.id}"  # A bare number would read as part of the slide's.
         mpp = next(scanner.mpp for scanner in self.site.scanner if scanner.name == scan.scanner)
         result = self._timed(files, lambda: self.judge.judge(files.path, folder, mpp))
         if not files.unchanged():
