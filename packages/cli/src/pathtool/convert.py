@@ -10,7 +10,7 @@ from pathio.export.convert import with_depth_first
 from pathio.locations import url_of
 from pathio.volume.stains import CYTOPLASM, NUCLEAR
 from pathtool.errors import PathtoolError, UsageError
-from pathtool.files import whole_folder
+from pathtool.files import check_read_whole, whole_folder
 from pathtool.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -40,8 +40,7 @@ def convert(
             log.warning("%s stores no voxel size, so nor will the copy. Give it with --voxel-um Z,Y,X.", path)
         with whole_folder(out) as draft, progress(f"Converting {volume_name(path)}", 1) as advance:
             convert_volume(described, draft, advance)
-            if fingerprint(volume.sources) != before:
-                raise PathtoolError(f"{path}: changed while it was read. Run again once it is whole.")
+            check_read_whole(path, volume.sources, before)
 
 
 def _check_target(out: Path, overwrite: bool) -> None:

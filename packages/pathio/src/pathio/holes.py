@@ -53,9 +53,9 @@ def find_hole(
     channels: Mapping[int, Stored], read: Callable[[list[int], Face], NDArray[Any]], is_content: Callable[[Any], Any]
 ) -> str | None:
     """Where the image breaks off exactly at a missing chunk, in words. Padding begins anywhere, so it does not."""
-    if any(stored.indices for stored in channels.values()):
-        for channel in (channel for channel, stored in channels.items() if not stored.indices):
-            return f"channel {channel} has no data"
+    empty = [channel for channel, stored in channels.items() if not stored.indices]
+    if 0 < len(empty) < len(channels):
+        return f"channel {empty[0]} has no data"
     edges = [
         (channel, index, axis, beside)
         for channel, stored in channels.items()

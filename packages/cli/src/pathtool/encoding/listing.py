@@ -34,13 +34,13 @@ def list_slides(
     inputs: Iterable[Path], mpp: float | None, find: Callable[[Path], list[Path]] = find_slides
 ) -> dict[Path, float | None]:
     """Each slide, and the pixel size given for it. A row's comes before `mpp`."""
+    return _list(inputs, "slide", find, mpp, lambda row: mpp_in(row) or mpp)
 
-    def of_row(row: Row) -> float | None:
-        if (given := row.number_in("mpp")) == 0:
-            row.complain("mpp must be above 0.")
-        return given or mpp
 
-    return _list(inputs, "slide", find, mpp, of_row)
+def mpp_in(row: Row) -> float | None:
+    if (given := row.number_in("mpp")) == 0:
+        row.complain("mpp must be above 0.")
+    return given
 
 
 def _list(

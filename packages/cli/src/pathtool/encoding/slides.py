@@ -15,7 +15,7 @@ from pathio.grid import PATCH_PX
 from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe, reading_threads
 from pathtool.errors import PathtoolError
-from pathtool.files import file_sha256
+from pathtool.files import check_read_whole, file_sha256
 from pathtool.progress import Progress, silent
 
 _COARSEST = 1.25
@@ -87,8 +87,7 @@ class SlideEncoder:
         with progress(f"Encoding {slide_name(slide.path)}", counts[missing].sum()) as advance:
             for group in fill_store(store, self.encoder, self._rows(tiles, missing)):
                 advance(counts[group.index])
-        if fingerprint(slide.sources) != before:
-            raise PathtoolError(f"{slide.path}: changed while it was read. Run again once it is whole.")
+        check_read_whole(slide.path, slide.sources, before)
         positions = np.array([(row, column) for row in rows for column in read_tissue(store, row)[0]], np.intp)
         if not len(positions):
             raise Unusable(slide.path, "out_of_focus", "all the tissue is out of focus. Scan it again.")

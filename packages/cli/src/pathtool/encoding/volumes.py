@@ -14,7 +14,7 @@ from pathio.biopsy.patches import cut_biopsy
 from pathio.locations import location
 from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe, reading_threads
-from pathtool.errors import PathtoolError
+from pathtool.files import check_read_whole
 from pathtool.progress import Advance, Progress
 
 
@@ -44,8 +44,7 @@ class BiopsyFeatures:
             return
         for _ in fill_store(self.store, self.encoder, self._groups(indices), self.recipe.augmentations):
             advance(1)
-        if fingerprint(self.biopsy.volume.sources) != self.fingerprint:
-            raise PathtoolError(f"{self.biopsy.volume.path}: changed while it was read. Run again once it is whole.")
+        check_read_whole(self.biopsy.volume.path, self.biopsy.volume.sources, self.fingerprint)
 
     def encode_all(self, compute: Compute) -> None:
         self.encode_missing(range(self.biopsy.n_slices), compute.progress)

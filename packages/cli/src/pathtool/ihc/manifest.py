@@ -10,6 +10,7 @@ import shapely
 
 from pathio import Annotation, PathioError, Slide, fingerprint, open_slide, read_annotations
 from pathio.locations import url_of
+from pathtool.encoding.listing import mpp_in
 from pathtool.ihc.feature_files import Signature, blank_slide, check_one_kind, is_feature_file, load_features
 from pathtool.tables.read import Table, read_table
 from pathtool.tables.row import Row, check_spelling
@@ -88,10 +89,8 @@ def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, 
         for column in ("patient", "case", "block", "mpp", "encoder"):
             if row.text(column) != first.text(column):
                 row.complain(f"gives its slide another {column} than row {first.number} does.")
-    if (mpp := first.number_in("mpp")) == 0:
-        first.complain("mpp must be above 0.")
+    mpp = mpp_in(first) or manifest.mpp
     readings = {reader: bool(row.yes_no("ihc_requested")) for reader, row in readers.items()}
-    mpp = mpp or manifest.mpp
     try:
         file = load_features(path, mpp) if is_feature_file(path) else None
         with blank_slide(file) if file else open_slide(path, mpp) as slide:

@@ -7,8 +7,7 @@ from typing import Any
 
 from cachetools import LRUCache, cached
 
-from pathio import Biopsy, PathioError, Slide, open_slide
-from pathtool.errors import PathtoolError
+from pathio import Biopsy, Slide, open_slide
 from pathtool.review.cases import Case
 from pathtool.review.sources import source_biopsy, source_slide
 
@@ -61,13 +60,6 @@ class Images:
             with source_biopsy(case) as known:
                 self._layouts[case.id] = known
         return known
-
-    def problem(self, case: Case) -> str | None:
-        try:
-            self.extent(case)
-        except (PathtoolError, PathioError) as error:
-            return str(error)
-        return None
 
     def close(self) -> None:
         while self._slides:

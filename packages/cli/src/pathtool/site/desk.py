@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from ihcreq.orders.book import OrderBook
 from ihcreq.orders.dispatch import dispatch
 from ihcreq.orders.intake import Intake
 from ihcreq.orders.ledger import Ledger
-from ihcreq.orders.records import Order
+from ihcreq.orders.records import Order, iso_time
 from pathtool.errors import PathtoolError
 from pathtool.site.export import ExportFile
 from pathtool.site.settings import Site, read_site
@@ -30,10 +29,6 @@ def open_book(site: Site) -> Iterator[OrderBook]:
             yield OrderBook(ledger, site, site.output)
     except IhcreqError as error:
         raise PathtoolError(str(error)) from error
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 class OrderDesk:

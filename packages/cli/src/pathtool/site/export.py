@@ -9,7 +9,7 @@ from ihcreq.orders.records import Identity, Objection, loose_key
 from pathio import fingerprint
 from pathtool.errors import PathtoolError, explain
 from pathtool.site.settings import ExportSettings, Scope
-from pathtool.tables.read import Table, read_table
+from pathtool.tables.read import WORKBOOKS, Table, read_table
 from pathtool.tables.row import YES_NO, Row
 
 COLUMNS = ("slide", "patient", "case", "block", "level", "stain")
@@ -140,7 +140,7 @@ class ExportFile:
         file = self._settings.file
         table = read_table(file, [(*COLUMNS, *(self._scope.only or ()))])
         table.check()
-        is_text = file.suffix.lower() not in (".xlsx", ".xlsm", ".xls", ".ods")
+        is_text = file.suffix.lower() not in WORKBOOKS
         if (
             is_text
             and self._settings.ends_with_newline

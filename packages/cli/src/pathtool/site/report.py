@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ihcreq.orders.intake import Intake
+from ihcreq.orders.records import iso_time
 from pathtool.batch.results import VERSION
 from pathtool.errors import PathtoolError, UsageError, explain
 from pathtool.files import check_replaceable, write_json
 from pathtool.pages.render import write_page
-from pathtool.site.desk import iso_time, open_book
+from pathtool.site.desk import open_book
 from pathtool.site.export import asks_for_ihc, block_key
 from pathtool.site.monitoring import BlockKey, against_pathologists, by_week
 from pathtool.site.settings import Scope, read_site

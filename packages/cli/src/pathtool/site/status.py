@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ihcreq.orders.intake import Intake
-from ihcreq.orders.records import State
-from pathtool.site.desk import iso_time, open_book
+from ihcreq.orders.records import State, iso_time
+from pathtool.site.desk import open_book
 from pathtool.site.settings import read_site
 
 _IN_TROUBLE = (State.UNKNOWN, State.REFUSED, State.CANCELLING)

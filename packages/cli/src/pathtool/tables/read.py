@@ -21,7 +21,7 @@ MAX_BYTES = 64 << 20
 MAX_ROWS = 200_000
 MAX_CELLS = 20_000_000
 SUFFIXES = (".csv", ".tsv", ".xlsx")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _TITLE_ROWS = 20
 _PROBLEMS_SHOWN = 200
 
@@ -104,7 +104,7 @@ def _check_workbook(path: Path) -> None:
 def _grids(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     """Each sheet of a workbook, or a text file as each separator would split it."""
     try:
-        if path.suffix.lower() in _WORKBOOKS:
+        if path.suffix.lower() in WORKBOOKS:
             if zipfile.is_zipfile(path):
                 _check_workbook(path)
             with CalamineWorkbook.from_path(path) as book:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal
 
@@ -25,6 +26,10 @@ class State(StrEnum):
     """Not sent, because the laboratory's own records rule it out."""
     CANCELLING = "cancelling"
     CANCELLED = "cancelled"
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def loose_key(name: str) -> str:

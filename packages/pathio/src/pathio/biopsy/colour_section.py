@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pathio.biopsy.false_colour import EOSIN, HAEMATOXYLIN
 from pathio.biopsy.section import Section
 
-_STAINS = np.array([[0.17, 0.27, 0.105], [0.05, 1.0, 0.54]])
+_STAINS = np.array([HAEMATOXYLIN, EOSIN])
 """The haematoxylin and eosin of Serafin et al. (2020), in which light-sheet sections are painted."""
 _DENSITY = (-np.log(np.maximum(np.arange(256), 1) / 255)).astype(np.float32)
 _GLASS, _COUNTS_A_DENSITY = 1000, 2000

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from pathio.biopsy.survey import CELL_UM, Levels, Survey
 
-_HAEMATOXYLIN = (0.17, 0.27, 0.105)
-_EOSIN = (0.05, 1.0, 0.54)
+HAEMATOXYLIN = (0.17, 0.27, 0.105)
+EOSIN = (0.05, 1.0, 0.54)
 _NUCLEAR_STRENGTH, _CYTOPLASM_STRENGTH = 7.0, 0.8
 _LEVELLING_UM = 600
 """Wider than glands, so that levelling removes the drift between tiles and keeps the tissue's contrast."""
@@ -27,7 +27,7 @@ def stain(nuclear: NDArray[Any], cytoplasm: NDArray[Any], survey: Survey, gain: 
     eosin = _density(cytoplasm, survey.cytoplasm, _CYTOPLASM_STRENGTH, gain)
     colours = [
         cv2.convertScaleAbs(cv2.exp(cv2.addWeighted(haematoxylin, -n, eosin, -c, 0)), alpha=255)
-        for n, c in zip(_HAEMATOXYLIN, _EOSIN, strict=True)
+        for n, c in zip(HAEMATOXYLIN, EOSIN, strict=True)
     ]
     return np.asarray(cv2.merge(colours), np.uint8)
 

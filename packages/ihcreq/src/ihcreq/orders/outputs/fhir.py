@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing, suppress
-from datetime import UTC, datetime
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Annotated, Literal, Self
 from urllib.parse import urlencode
@@ -12,7 +11,7 @@ from pydantic import Field, HttpUrl, model_validator
 from ihcreq.orders.outputs.interface import MAX_REPLY_BYTES, Output, secret
 from ihcreq.orders.outputs.tls import Certificates
 from ihcreq.orders.policy import Text
-from ihcreq.orders.records import Draft, Message, Reply
+from ihcreq.orders.records import Draft, Message, Reply, iso_time
 
 System = Annotated[str, Field(pattern=r"^[a-z][a-z0-9+.-]*:[^\s|,$\\]+$")]
 _MEDIA_TYPE = "application/fhir+json"
@@ -65,7 +64,7 @@ class Fhir(Output, Certificates):
                 {"type": "Specimen", "identifier": {"system": self.block_system, "value": self.block_of(who)}}
             ],
             "requester": {"type": "Practitioner", "identifier": {"value": self.provider}},
-            "authoredOn": datetime.fromtimestamp(draft.at, UTC).isoformat(timespec="seconds"),
+            "authoredOn": iso_time(draft.at),
             "note": [{"text": note + (f" Released by {order.released_by}." if order.released_by else "")}],
         }
         return json.dumps(request, ensure_ascii=False).encode()

@@ -4,13 +4,12 @@ import csv
 import io
 import os
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from ihcreq.orders.outputs.interface import Output, Place
 from ihcreq.orders.outputs.oml import Hl7Output
-from ihcreq.orders.records import Draft, Message, Reply
+from ihcreq.orders.records import Draft, Message, Reply, iso_time
 
 _COLUMNS = ["order", "status", "time", "patient", "case", "block", "level", "slide", "panel", "score", "released_by"]
 
@@ -43,7 +42,7 @@ class Worklist(Output):
 
     def compose(self, draft: Draft) -> bytes:
         order, who = draft.order, draft.order.finding.identity
-        at = datetime.fromtimestamp(draft.at, UTC).isoformat(timespec="seconds")
+        at = iso_time(draft.at)
         cells = [order.id, "CANCELLED" if draft.cancel else "ordered", at, who.patient, who.case, who.block, who.level]
         cells += [who.slide, order.panel, f"{order.finding.score:.4f}", order.released_by or ""]
         # A spreadsheet would run a cell that starts like a formula.
