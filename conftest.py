@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def caches(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("PATHTOOL_CACHE", "PATHFEAT_CACHE"):
+        for name in ("PATHTOOL_CACHE", "PATHFEAT_CACHE", "PATHIO_CACHE"):
             patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
         yield
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from pathio import Biopsy, fingerprint, open_volume, write_ome_zarr
+from pathio import Biopsy, open_volume, stamp, write_ome_zarr
 from pathtool.batch.patch_maps import write_patch_maps
 from pathtool.batch.results import RESULT_FILE, provenance
 from pathtool.files import write_json
@@ -42,7 +42,7 @@ def write_result(folder):
     with open_volume(path) as volume:
         biopsy = Biopsy(volume)
         write_section(result / "sections", next(biopsy.sections([0])))
-        origin = provenance("triage", path, fingerprint(volume.sources), "none", biopsy.settings())
+        origin = provenance("triage", path, stamp(volume.sources), "none", biopsy.settings())
     grid = np.indices((SLICES, 4, 51)).reshape(3, -1).T
     write_patch_maps(result, 256, grid[:, 1:], slice=grid[:, 0], attention=np.full(len(grid), 1 / 204))
     rows = [(z, z * PIXEL_UM, 0.5, 204, 0.1) for z in range(SLICES)]

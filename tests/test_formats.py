@@ -15,7 +15,7 @@ import pytest
 import tifffile
 import torch
 
-from pathio import Biopsy, PathioError, Section, find_slides, fingerprint, open_slide, open_volume
+from pathio import Biopsy, PathioError, Section, find_slides, open_slide, open_volume, stamp
 from pathtool.errors import PathtoolError
 from pathtool.phantom.biopsy import Lesion, PhantomBiopsy
 from pathtool.triage.carp3d import feature_files, group_specimens
@@ -80,14 +80,14 @@ def test_convert_keeps_the_options_and_harms_nothing(pathtool, voxels, tmp_path)
     biopsy = Biopsy(open_volume(copy))
     assert biopsy.voxel_um == (2, 1, 0.5)
     np.testing.assert_array_equal(next(biopsy.sections([1])).pixels, voxels[:, 1])
-    before = fingerprint([source, copy])
+    before = stamp([source, copy])
     assert pathtool("convert", source, copy).status == 2
     assert pathtool("convert", source, source, "--overwrite").status == 2
-    assert fingerprint([source, copy]) == before
-    before = fingerprint([copy])
+    assert stamp([source, copy]) == before
+    before = stamp([copy])
     (source / "0/full/0.0.1.1.1").write_bytes(b"torn")
     assert pathtool("convert", source, copy, "--overwrite").status == 1
-    assert (fingerprint([copy]), len(list(tmp_path.iterdir()))) == (before, 2)
+    assert (stamp([copy]), len(list(tmp_path.iterdir()))) == (before, 2)
 
 
 def test_ome_zarr_by_its_url(pathtool, risks, served, tiny, voxels, tmp_path):
@@ -115,10 +115,10 @@ def test_a_changed_chunk_in_object_storage_changes_the_fingerprint(voxels, tmp_p
     store.put(str(save.zarr_sharded(tmp_path, voxels)), url, recursive=True)
     volume = open_volume(Path(url).resolve())
     np.testing.assert_array_equal(volume.read([0, 1]), voxels)
-    before = fingerprint(volume.sources)
-    assert fingerprint([Path(url)]) == before
+    before = stamp(volume.sources)
+    assert stamp([Path(url)]) == before
     store.pipe(f"{url}/s0/c/0/0/0/0", b"other")
-    assert fingerprint(volume.sources) != before
+    assert stamp(volume.sources) != before
     store.rm(url, recursive=True)
 
 

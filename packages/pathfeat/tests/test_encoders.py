@@ -99,7 +99,7 @@ def test_a_pickle_that_holds_more_than_tensors_is_not_run(tmp_path):
 def test_unknown_names_get_a_remedy():
     with pytest.raises(PathfeatError, match="timm model"):
         load_encoder("resnet51")
-    with pytest.raises(PathfeatError, match="--device auto"):
+    with pytest.raises(PathfeatError, match="`device=auto`"):
         choose_device("cuda:99")
 
 
@@ -144,7 +144,7 @@ def test_gated_weights_say_how_to_get_them(monkeypatch):
         raise huggingface_hub.errors.GatedRepoError("gated", response=MagicMock(headers={}))
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
-    with pytest.raises(PathfeatError, match=r"huggingface.co/MahmoodLab/UNI.*HF_TOKEN.*--weights uni=FILE"):
+    with pytest.raises(PathfeatError, match=r"huggingface.co/MahmoodLab/UNI.*HF_TOKEN.*`weights=uni=FILE`"):
         load_encoder("uni")
 
 

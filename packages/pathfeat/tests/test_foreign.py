@@ -43,7 +43,7 @@ def test_every_tools_tiles_land_in_the_same_place(tmp_path, mpp, kind):
 @pytest.mark.parametrize(
     ("tool", "fault", "message"),
     [
-        ("CLAM", {}, "--mpp"),
+        ("CLAM", {}, "`mpp`"),
         ("STAMP", {"unit": "px"}, "micrometres"),
         ("TRIDENT", {"features": FEATURES * [1, 1, np.nan]}, "not finite"),
         ("TRIDENT", {"features": FEATURES * [[1], [1], [0], [0]]}, "all zero"),

@@ -128,10 +128,10 @@ def test_channel_choice(names, options, expected):
     ("shape", "described", "message"),
     [
         ((1, 8, 8), {"channels": ("0",)}, "only one channel"),
-        ((1, 8, 8), {"channels": ("0", "1", "2")}, "--nuclear and --cytoplasm"),
-        ((1, 8, 8), {"voxel_um": None}, "--voxel-um"),
-        ((1, 8, 8), {"voxel_um": (1e5, 1e4, 1e4)}, "--voxel-um"),
-        ((900, 40, 50), {}, "--depth-axis"),
+        ((1, 8, 8), {"channels": ("0", "1", "2")}, "`nuclear` and `cytoplasm`"),
+        ((1, 8, 8), {"voxel_um": None}, "`voxel_um`"),
+        ((1, 8, 8), {"voxel_um": (1e5, 1e4, 1e4)}, "`voxel_um`"),
+        ((900, 40, 50), {}, "`depth_axis`"),
     ],
 )
 def test_what_would_change_a_result_is_asked_for(shape, described, message):
@@ -143,7 +143,7 @@ def test_swapped_channels_are_noticed_unless_the_user_chose_them():
     Biopsy(in_memory(tissue_plane()[:, None])).check_pixels()
     swapped = in_memory(tissue_plane()[::-1, None])
     Biopsy(swapped, ReadOptions(nuclear=0)).check_pixels()
-    with pytest.raises(PathioError, match="--nuclear 1 --cytoplasm 0"):
+    with pytest.raises(PathioError, match="`nuclear=1` `cytoplasm=0`"):
         Biopsy(swapped).check_pixels()
 
 

@@ -77,7 +77,7 @@ def test_numbered_slides_of_one_size_stay_slides(tmp_path, seeds):
 @pytest.mark.parametrize(
     ("numbers", "options", "message"),
     [
-        ((246, 291, 335), ReadOptions((40, 1, 1), 0, 1), "Leave out --nuclear"),
+        ((246, 291, 335), ReadOptions((40, 1, 1), 0, 1), "Leave out `nuclear`"),
         ((246, 291, 335), ReadOptions((0.9, 1, 1)), "from one file to the next"),
         ((246, 291, 379), SIZED, "no file numbered"),
     ],
@@ -93,7 +93,7 @@ def test_fluorescence_saved_as_rgb_needs_its_channels_named(tmp_path):
         Image.fromarray((258 - section(0, z).astype(int)).astype(np.uint8) * np.uint8([1, 1, 0])).save(
             tmp_path / f"a_{z}.png"
         )
-    with pytest.raises(PathioError, match="--nuclear red"):
+    with pytest.raises(PathioError, match="`nuclear=red`"):
         Biopsy(open_volume(tmp_path), SIZED).check_pixels()
     biopsy = Biopsy(open_volume(tmp_path), ReadOptions((4, 1, 1), "red", "green"))
     biopsy.check_pixels()

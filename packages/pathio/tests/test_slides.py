@@ -82,7 +82,7 @@ def test_transparent_pixels_are_glass(tmp_path):
 
 def test_a_printing_resolution_is_no_pixel_size(tmp_path):
     Image.fromarray(stained((64, 64))).save(tmp_path / "s.jpg", dpi=(72, 72))
-    with pytest.raises(PathioError, match="--mpp"):
+    with pytest.raises(PathioError, match="`mpp`"):
         open_slide(tmp_path / "s.jpg").overview(8)
 
 

@@ -11,7 +11,7 @@ import tifffile
 import zarr
 from PIL import Image
 
-from pathio import PathioError, find_volumes, fingerprint, is_slide, open_volume, volume_name
+from pathio import PathioError, find_volumes, is_slide, open_volume, stamp, volume_name
 
 VOXELS = np.random.default_rng(0).integers(0, 65535, (2, 12, 20, 30), np.uint16)
 save = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("volume_writers.py")))
@@ -206,7 +206,7 @@ def test_half_a_file_is_an_error(tmp_path, write):
 
 def test_the_fingerprint_notices_one_changed_chunk(tmp_path):
     path = save.zarr_sharded(tmp_path, VOXELS)
-    before = fingerprint([path])
-    assert fingerprint([path]) == before
+    before = stamp([path])
+    assert stamp([path]) == before
     zarr.open_array(path / "s0", mode="r+")[0, 0, 0, 0] = 1
-    assert fingerprint([path]) != before
+    assert stamp([path]) != before

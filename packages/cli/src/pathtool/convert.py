@@ -4,11 +4,20 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from pathio import ReadOptions, Volume, convert_volume, fingerprint, is_slide, open_volume, volume_name
-from pathio.biopsy.channels import choose_channels
-from pathio.export.convert import with_depth_first
-from pathio.locations import url_of
-from pathio.volume.stains import CYTOPLASM, NUCLEAR
+from pathio import (
+    CYTOPLASM,
+    NUCLEAR,
+    ReadOptions,
+    Volume,
+    choose_channels,
+    convert_volume,
+    is_slide,
+    open_volume,
+    stamp,
+    url_of,
+    volume_name,
+    with_depth_first,
+)
 from pathtool.errors import PathtoolError, UsageError
 from pathtool.files import check_read_whole, whole_folder
 from pathtool.progress import Progress, silent
@@ -35,7 +44,7 @@ def convert(
                 raise UsageError(f"{out}: overlaps the volume that it is made from. Give another name.")
         if not missing_is_empty:
             volume.check_whole(range(len(volume.channels)))
-        before, described = fingerprint(volume.sources), _described(volume, reading or ReadOptions())
+        before, described = stamp(volume.sources), _described(volume, reading or ReadOptions())
         if described.voxel_um is None:
             log.warning("%s stores no voxel size, so nor will the copy. Give it with --voxel-um Z,Y,X.", path)
         with whole_folder(out) as draft, progress(f"Converting {volume_name(path)}", 1) as advance:

@@ -1,6 +1,5 @@
 """Writes that are whole or absent, and reads that were whole."""
 
-import hashlib
 import json
 import shutil
 import time
@@ -11,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pathio import fingerprint
+from pathio import stamp
 from pathtool.errors import PathtoolError, UsageError
 
 _ABANDONED_S = 7 * 24 * 3600
@@ -72,13 +71,8 @@ def check_replaceable(folder: Path, marker: str, overwrite: bool) -> None:
 
 def check_read_whole(path: Path, sources: Iterable[Path], before: str) -> None:
     """`before` is the fingerprint that `sources` had when reading began."""
-    if fingerprint(sources) != before:
+    if stamp(sources) != before:
         raise PathtoolError(f"{path}: changed while it was read. Run again once it is whole.")
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -11,10 +11,11 @@ from typing import Any, Generic, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pathfeat import Encoder
+from pathio import file_sha256
 from pathtool.batch.results import VERSION
 from pathtool.encoding.recipe import Compute, Recipe
 from pathtool.errors import PathtoolError, UsageError
-from pathtool.files import file_sha256, write_json
+from pathtool.files import write_json
 from pathtool.tables.row import identifier_key
 
 CARD_FILE = "model.json"

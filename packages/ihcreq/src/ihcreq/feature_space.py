@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
 from ihcreq.slides import Tiles
-from mil3d.scaling import FeatureRange
+from mil3d import FeatureRange
 
 COMPONENTS = 25
 _SAMPLE = 10_000

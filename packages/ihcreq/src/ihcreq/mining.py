@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ihcreq.slides import LabelledSlide, Tiles
-from mil3d.scaling import FeatureRange
+from mil3d import FeatureRange
 
 _SHARES = (0.5, 0.25, 0.1, 0.03, 0.0)
 """The part of each bag that is still suspected, round by round."""

@@ -15,8 +15,8 @@ from ihcreq.ensemble import KINDS, Ensemble
 from ihcreq.errors import IhcreqError
 from ihcreq.feature_space import FeatureSpace
 from ihcreq.requester import Requester
+from mil3d import FeatureRange
 from mil3d.calibration import Platt
-from mil3d.scaling import FeatureRange
 
 FORMAT_VERSION = 1
 _TENSORS, _TREES, _NUMBERS = "ensemble.safetensors", "booster.txt", "requester.json"

@@ -1,20 +1,6 @@
 """Pathology patches to features: encoders, devices and a feature store."""
 
-from pathfeat.devices import choose_device
-from pathfeat.encoder import Encoder, load_encoder
-from pathfeat.errors import PathfeatError
-from pathfeat.filling import PatchGroup, fill_store, missing_groups, read_features, read_tissue
-from pathfeat.store import FeatureStore
+import lazy_loader
 
-__all__ = [
-    "Encoder",
-    "FeatureStore",
-    "PatchGroup",
-    "PathfeatError",
-    "choose_device",
-    "fill_store",
-    "load_encoder",
-    "missing_groups",
-    "read_features",
-    "read_tissue",
-]
+# Each name in __init__.pyi is imported at its first use, so only what needs torch waits for it.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

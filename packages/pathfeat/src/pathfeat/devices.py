@@ -11,7 +11,7 @@ def choose_device(name: str = "auto") -> torch.device:
     present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     wanted = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
     if wanted not in present:
-        raise PathfeatError(f"There is no device {name} here. Give --device auto, {', '.join(present)}.")
+        raise PathfeatError(f"There is no device {name} here. Give `device=auto`, {', '.join(present)}.")
     return torch.device(wanted)
 
 
@@ -27,5 +27,5 @@ def choose_precision(name: str, device: torch.device) -> str:
     if name == "auto":
         return "fp16" if device.type == "cuda" else "fp32"
     if name not in ("fp32", "int8" if device.type == "cpu" else "fp16"):
-        raise PathfeatError(f"Precision {name} cannot be used on {device}. fp16 needs a GPU, and int8 --device cpu.")
+        raise PathfeatError(f"Precision {name} cannot be used on {device}. fp16 needs a GPU, and int8 `device=cpu`.")
     return name

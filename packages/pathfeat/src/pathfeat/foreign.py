@@ -80,7 +80,7 @@ def read_feature_file(path: str | Path, mpp: float | None = None) -> FeatureFile
             corners = xy * mpp
         blurred_share = float(file.attrs.get("pathtool_blurred_share", 0))
     if not 4 <= kind.tile_um <= 10_000:
-        raise PathfeatError(f"{path}: its tiles would be {kind.tile_um:g} um wide. Give its pixel size with --mpp.")
+        raise PathfeatError(f"{path}: its tiles would be {kind.tile_um:g} um wide. Give its pixel size with `mpp`.")
     return FeatureFile(path, kind, features, corners[:, ::-1], mpp, blurred_share)
 
 
@@ -114,7 +114,7 @@ def _in_pixels(path: Path, file: Any, xy: NDArray[np.float64], mpp: float | None
     if mpp is None and tiles.get("level0_magnification", 0) > 0:
         mpp = 10 / float(tiles["level0_magnification"])
     if mpp is None:
-        raise PathfeatError(f"{path}: stores no pixel size. Give its slide's with --mpp, or in an mpp column.")
+        raise PathfeatError(f"{path}: stores no pixel size. Give its slide's with `mpp`, or in an mpp column.")
     side = float(tiles["patch_size_level0"]) if described else _grid_step(path, xy)
     recipe = _text(file.attrs, "pathtool_recipe")
     tool = "pathtool" if "pathtool_origin" in file.attrs else "TRIDENT" if described else "CLAM"

@@ -50,7 +50,7 @@ class Network:
         features = self.engine(patches)
         if not np.isfinite(features).all():
             raise PathfeatError(
-                f"{self.spec.name} gave features that are not numbers. Check its weights, or give --precision fp32."
+                f"{self.spec.name} gave features that are not numbers. Check its weights, or give `precision=fp32`."
             )
         return features
 
@@ -67,7 +67,7 @@ class Network:
 
     def _weights(self) -> Path:
         if self.weights_file and not self.weights_file.is_file():
-            raise PathfeatError(f"{self.weights_file}: is not a file. Check --weights.")
+            raise PathfeatError(f"{self.weights_file}: is not a file. Check `weights`.")
         return self.weights_file or download(self.spec)
 
     def _build(self) -> tuple[Prepared, str]:
@@ -82,5 +82,5 @@ class Network:
                 return Form.read(self.weights_file)
             form = cached_form(self.spec, self._weights(), self.precision, self._build)
         if form is None and self.precision == "int8":
-            raise PathfeatError(f"{self.spec.name} cannot run faithfully as int8 here. Leave out --precision.")
+            raise PathfeatError(f"{self.spec.name} cannot run faithfully as int8 here. Leave out `precision`.")
         return form

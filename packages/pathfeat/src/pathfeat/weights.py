@@ -35,7 +35,7 @@ def load_network(spec: EncoderSpec, file: Path) -> nn.Module:
         network.load_state_dict(state, strict=True)
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:300]
-        raise PathfeatError(f"{file}: does not hold {spec.name}'s weights ({cause} ...). Check --weights.") from error
+        raise PathfeatError(f"{file}: does not hold {spec.name}'s weights ({cause} ...). Check `weights`.") from error
     assert isinstance(network, nn.Module)
     return network.eval().requires_grad_(False)
 
@@ -52,7 +52,7 @@ def weights_hash(network: nn.Module) -> str:
 
 def download(spec: EncoderSpec) -> Path:
     """The published weights, from the hub or its cache."""
-    remedy = f"Give a local copy with --weights {spec.name}=FILE."
+    remedy = f"Give a local copy with `weights={spec.name}=FILE`."
     if spec.hub_id is None:
         raise PathfeatError(f"{spec.name} has no published weights. {remedy}")
     try:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from typing import Any
 
-from pathio.parallel import usable_cores
+from pathio import usable_cores
 from pathtool.batch.results import VERSION
 from pathtool.errors import PathtoolError, UsageError
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pathio.locations import location, url_of
+from pathio import location, url_of
 
 _NAMELESS = re.compile(r"(data|dataset|export|fused)(-f\d+)?", re.IGNORECASE)
 """What BigDataViewer's tools call every acquisition. Only its folder says whose it is."""

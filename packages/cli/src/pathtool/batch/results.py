@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pathio.locations import location
+from pathio import location
 from pathtool.errors import PathtoolError
 from pathtool.files import check_replaceable
 

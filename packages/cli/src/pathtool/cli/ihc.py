@@ -12,7 +12,7 @@ from pathtool.cli.console import finish, say, show_evaluation
 from pathtool.cli.groups import command
 
 if TYPE_CHECKING:
-    from ihcreq.requester import Settings
+    from ihcreq import Settings
 
 app = typer.Typer(help="Request immunohistochemistry for ambiguous H&E slides.", no_args_is_help=True)
 
@@ -37,9 +37,7 @@ class Learning:
     )
 
     def settings(self) -> "Settings":
-        from ihcreq.members.heads import Heads
-        from ihcreq.members.residual_attention import ResidualAttention
-        from ihcreq.requester import Settings
+        from ihcreq import Heads, ResidualAttention, Settings
 
         if self.kind == "heads":
             if self.epochs:
@@ -124,7 +122,7 @@ def evaluate(
     computing: o.Computing,
 ) -> None:
     """Cross-validate by patient, or test a trained model on a new cohort."""
-    from ihcreq.impact import Prices
+    from ihcreq import Prices
     from pathtool.ihc.evaluate import Evaluation
     from pathtool.ihc.manifest import Manifest
     from pathtool.ihc.model import IhcModel
@@ -181,7 +179,7 @@ def impact(
     as_json: o.Json = False,
 ) -> None:
     """What an operating point saves and costs."""
-    from ihcreq.impact import Prices, expected_impact
+    from ihcreq import Prices, expected_impact
     from pathtool.ihc.audit import read_audit
 
     given = pricing.given()

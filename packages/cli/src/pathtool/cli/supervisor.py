@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pathio import errors
+from pathio import PathioError, watch_decoding
 
 _CRASHES = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL")
 _BOARD_BYTES = 8192
@@ -26,7 +26,7 @@ def main() -> None:
         if not (child := os.fork()):
             os.close(held)
             _follow_parent(lifeline)
-            errors.watch_decoding(_Witness(board, crashed))
+            watch_decoding(_Witness(board, crashed))
             break
         status = _wait_for(child)
         if status >= 0:
@@ -82,7 +82,7 @@ class _Witness:
     def __call__(self, path: Path) -> Iterator[None]:
         name = os.fsencode(str(path))[: _BOARD_BYTES - 1]
         if name in self._crashed:
-            raise errors.PathioError(f"{path}: crashed its decoder. It is probably damaged: copy or export it again.")
+            raise PathioError(f"{path}: crashed its decoder. It is probably damaged: copy or export it again.")
         with self._lock:
             self._open.append(name)
             self._post()

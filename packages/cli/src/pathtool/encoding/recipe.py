@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
-from pathio import Patching, Tiling
-from pathio.parallel import usable_cores
+from pathio import Patching, Tiling, usable_cores
 from pathtool.errors import UsageError
 from pathtool.progress import Progress, silent
 

@@ -8,10 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pathfeat import choose_device
-from pathfeat.segmenter import TissueSegmenter
-from pathio import Slide, find_slides, find_tissue, open_slide, slide_name
-from pathio.slide.tissue import OVERVIEW_MPP
+from pathfeat import TissueSegmenter, choose_device
+from pathio import OVERVIEW_MPP, Slide, find_slides, find_tissue, open_slide, slide_name
 from pathtool.encoding.recipe import Compute
 from pathtool.errors import PathtoolError
 from pathtool.files import check_replaceable, whole_folder

@@ -8,14 +8,33 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
-from pathfeat.segmenter import TissueSegmenter
-from pathio import PathioError, Slide, SlideTiles, Tiling, find_tissue, fingerprint, location, open_slide, slide_name
-from pathio.grid import PATCH_PX
+from pathfeat import (
+    Encoder,
+    FeatureStore,
+    PatchGroup,
+    TissueSegmenter,
+    fill_store,
+    missing_groups,
+    read_features,
+    read_tissue,
+)
+from pathio import (
+    PATCH_PX,
+    PathioError,
+    Slide,
+    SlideTiles,
+    Tiling,
+    file_sha256,
+    find_tissue,
+    location,
+    open_slide,
+    slide_name,
+    stamp,
+)
 from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe, reading_threads
 from pathtool.errors import PathtoolError
-from pathtool.files import check_read_whole, file_sha256
+from pathtool.files import check_read_whole
 from pathtool.progress import Progress, silent
 
 _COARSEST = 1.25
@@ -80,7 +99,7 @@ class SlideEncoder:
         return tiles
 
     def encode(self, tiles: SlideTiles, progress: Progress = silent) -> EncodedSlide:
-        slide, before = tiles.slide, fingerprint(tiles.slide.sources)
+        slide, before = tiles.slide, stamp(tiles.slide.sources)
         store, rows = self._store(slide, tiles.share.shape), np.unique(tiles.positions[:, 0]).tolist()
         missing = missing_groups(store, self.encoder, rows)
         counts = np.bincount(tiles.positions[:, 0])
@@ -115,7 +134,7 @@ class SlideEncoder:
         return np.concatenate([read_features(store, self.encoder, i)[:, 0] for i in range(len(centres_um))])
 
     def _store(self, slide: Slide, shape: tuple[int, ...], **more: object) -> FeatureStore:
-        source = {"input": location(slide.path), "fingerprint": fingerprint(slide.sources), "mpp": slide.mpp}
+        source = {"input": location(slide.path), "fingerprint": stamp(slide.sources), "mpp": slide.mpp}
         description = self.description | source | more
         return FeatureStore.find_or_create(
             self.compute.cache, slide_name(slide.path), (shape[0], shape[1]), description

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from pathio.grid import PATCH_PX
+from pathio import PATCH_PX
 from pathtool.encoding.slides import EncodedSlide
 from pathtool.files import whole_file
 

@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathfeat import Encoder, FeatureStore, PatchGroup, fill_store, missing_groups, read_features, read_tissue
-from pathio import Biopsy, ReadOptions, fingerprint, open_volume, volume_name
-from pathio.biopsy.patches import cut_biopsy
-from pathio.locations import location
+from pathio import Biopsy, ReadOptions, cut_biopsy, location, open_volume, stamp, volume_name
 from pathtool.batch.running import run_each
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe, reading_threads
 from pathtool.files import check_read_whole
@@ -22,7 +20,7 @@ class BiopsyFeatures:
     def __init__(self, biopsy: Biopsy, recipe: Recipe, encoder: Encoder, cache: Path) -> None:
         self.biopsy, self.recipe, self.encoder = biopsy, recipe, encoder
         self._checked = False
-        self.fingerprint = fingerprint(biopsy.volume.sources)
+        self.fingerprint = stamp(biopsy.volume.sources)
         self.grid = recipe.patching.grid(biopsy.size_um)
         description = {
             "input": location(biopsy.volume.path),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ihcreq.impact import Group, welch_interval
+from ihcreq import Group, welch_interval
 from pathtool.errors import PathtoolError
 from pathtool.tables.read import read_table
 

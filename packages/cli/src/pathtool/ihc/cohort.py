@@ -10,12 +10,12 @@ import shapely
 from numpy.typing import NDArray
 from shapely import affinity
 
-from ihcreq.slides import LabelledSlide, Reader, Tiles
+from ihcreq import LabelledSlide, Reader, Tiles
 from pathfeat.foreign import FeatureFile, FeatureKind
 from pathio import Annotation, PathioError, open_slide
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.slides import EncodedSlide, SlideEncoder, Unusable
-from pathtool.errors import UsageError
+from pathtool.errors import UsageError, worded
 from pathtool.ihc.feature_files import load_features
 from pathtool.ihc.manifest import Entry
 
@@ -67,8 +67,8 @@ def encode_cohort(entries: Sequence[Entry], encoder: SlideEncoder | FeatureKind,
                         )
                         cohort.blurred_share[entry] = encoded.blurred_share
                     except (Unusable, PathioError) as error:
-                        log.warning("Row %d is left out. %s", entry.row.number, error)
-                        cohort.unusable[entry] = str(error)
+                        log.warning("Row %d is left out. %s", entry.row.number, worded(error))
+                        cohort.unusable[entry] = worded(error)
                     if pixels:
                         kept.enter_context(opened.pop_all())
                 advance(1)

@@ -6,12 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ihcreq.evaluation import HeldOut, cross_validate
-from ihcreq.feature_space import FeatureSpace
-from ihcreq.impact import Prices
-from ihcreq.members.heads import Heads
-from ihcreq.requester import FEWEST_PATIENTS, Settings, check_patients
-from ihcreq.slide_vector import baselines, slide_vector
+from ihcreq import (
+    FEWEST_PATIENTS,
+    FeatureSpace,
+    Heads,
+    HeldOut,
+    Prices,
+    Settings,
+    baselines,
+    check_patients,
+    cross_validate,
+    slide_vector,
+)
 from mil3d.calibration import Reliability
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.slides import SlideEncoder

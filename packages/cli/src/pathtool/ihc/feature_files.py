@@ -9,10 +9,7 @@ from numpy.typing import NDArray
 
 from pathfeat import PathfeatError
 from pathfeat.foreign import SUFFIXES, FeatureFile, FeatureKind, read_feature_file
-from pathio import PathioError, Slide
-from pathio.errors import decoding
-from pathio.kinds import visible
-from pathio.slide.record import MAX_SIDE_PX
+from pathio import MAX_SIDE_PX, PathioError, Slide, decoding, visible
 from pathtool.tables.row import Row
 
 _UNRELATED = 0.15

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ihcreq.decision import decide
-from ihcreq.slides import Tiles
+from ihcreq import Tiles, decide
 from pathfeat.foreign import FeatureFile
 from pathtool.ihc.foci import Focus, join_tiles, outputs_as_maps
 from pathtool.ihc.model import IhcModel

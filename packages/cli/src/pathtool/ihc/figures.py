@@ -8,12 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
-from ihcreq.decision import Decision, decide, not_assessed
-from ihcreq.evaluation import HeldOut
-from ihcreq.impact import Prices, observed_impact
-from ihcreq.reasons import REASONS
-from ihcreq.slide_vector import baselines
-from ihcreq.thresholds import Rate
+from ihcreq import REASONS, Decision, HeldOut, Prices, Rate, baselines, decide, not_assessed, observed_impact
 from mil3d.calibration import reliability
 from mil3d.metrics import Bootstrap, auc, reader_kappa
 from pathtool.evaluations import evidence_warnings, with_interval

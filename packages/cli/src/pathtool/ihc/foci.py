@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ihcreq.ensemble import TileOutputs
+from ihcreq import TileOutputs
 from pathtool.encoding.slides import EncodedSlide
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import shapely
 
-from pathio import Annotation, PathioError, Slide, fingerprint, open_slide, read_annotations
-from pathio.locations import url_of
+from pathio import Annotation, PathioError, Slide, open_slide, read_annotations, stamp, url_of
 from pathtool.encoding.listing import mpp_in
+from pathtool.errors import worded
 from pathtool.ihc.feature_files import Signature, blank_slide, check_one_kind, is_feature_file, load_features
 from pathtool.tables.read import Table, read_table
 from pathtool.tables.row import Row, check_spelling
@@ -99,13 +99,13 @@ def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, 
                     first.complain(f"{path.name} stores no pixel size. Give it in an mpp column, or with --mpp.")
                 return None
             signature = Signature.of(file, first) if file else None
-            entry = Entry(first, path, fingerprint(slide.sources), mpp, readings, signature=signature)
+            entry = Entry(first, path, stamp(slide.sources), mpp, readings, signature=signature)
             # Outlines on a slide that needed no IHC mark something else.
             for row in (row for row in rows if entry.requested and row.yes_no("ihc_requested")):
                 outlines[row] = _outlines(row, slide, manifest.focus_classes)
                 entry.foci.extend(found for found in outlines[row] if found not in entry.foci)
     except PathioError as error:
-        first.complain(str(error))
+        first.complain(worded(error))
         return None
     return entry
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from ihcreq.saving import load_requester
-from ihcreq.thresholds import Rate
+from ihcreq import Rate, load_requester
 from pathfeat import choose_device
 from pathfeat.foreign import FeatureKind
 from pathio import Tiling

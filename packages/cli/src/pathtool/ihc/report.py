@@ -7,10 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ihcreq.members.residual_attention import ResidualAttention
-from ihcreq.requester import Assessment
-from ihcreq.slides import Tiles
-from pathio.slide.tissue import OVERVIEW_MPP
+from ihcreq import Assessment, ResidualAttention, Tiles
+from pathio import OVERVIEW_MPP
 from pathtool.batch.patch_maps import write_patch_maps
 from pathtool.encoding.slides import EncodedSlide
 from pathtool.ihc.foci import Focus, outputs_as_maps

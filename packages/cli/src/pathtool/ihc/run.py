@@ -5,15 +5,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ihcreq.decision import Decision, decide, not_assessed
-from ihcreq.slides import Tiles
-from pathio import PathioError, Slide, find_slides, fingerprint, open_slide, slide_name
+from ihcreq import Decision, Tiles, decide, not_assessed
+from pathio import PathioError, Slide, find_slides, open_slide, slide_name, stamp
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, finished_result, provenance, read_result, results_in
 from pathtool.batch.running import Outcomes, run_each
 from pathtool.encoding.listing import list_slides
 from pathtool.encoding.slides import Unusable
-from pathtool.errors import UsageError
+from pathtool.errors import UsageError, worded
 from pathtool.files import whole_folder, write_json
 from pathtool.ihc.feature_files import find_feature_files, is_feature_file, load_features
 from pathtool.ihc.feature_run import judge_features
@@ -74,17 +73,19 @@ class Requesting:
                 return self._features(path, folder, overwrite)
             self.model.check_features(path, None)
             with open_slide(path, self.mpp) as slide:
-                origin = self._origin(path, fingerprint(slide.sources), slide.mpp)
+                origin = self._origin(path, stamp(slide.sources), slide.mpp)
                 return finished_result(folder, origin, overwrite) or self._write(folder, origin, *self.judge(slide))
         except PathioError as error:
             if overwrite or not folder.exists():
                 origin = self._origin(path, "", None)
                 finished_result(folder, origin, overwrite)
-                self._write(folder, origin, not_assessed("unreadable", f"the slide is unreadable. {error}"), None)
+                self._write(
+                    folder, origin, not_assessed("unreadable", f"the slide is unreadable. {worded(error)}"), None
+                )
             raise
 
     def _features(self, path: Path, folder: Path, overwrite: bool) -> Result:
-        mark, file = fingerprint([path] if path.exists() else []), load_features(path, self.mpp)
+        mark, file = stamp([path] if path.exists() else []), load_features(path, self.mpp)
         origin = self._origin(path, mark, (file.mpp, file.mpp) if file.mpp else None)
         if finished := finished_result(folder, origin, overwrite):
             return finished

@@ -8,13 +8,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ihcreq.evaluation import operating_thresholds
-from ihcreq.members.heads import Heads
-from ihcreq.members.interface import Workshop
-from ihcreq.requester import FEWEST_PATIENTS, Settings, check_patients, fit_requester
-from ihcreq.saving import save_requester
-from ihcreq.slides import LabelledSlide
-from ihcreq.thresholds import Rate
+from ihcreq import (
+    FEWEST_PATIENTS,
+    Heads,
+    LabelledSlide,
+    Rate,
+    Settings,
+    Workshop,
+    check_patients,
+    fit_requester,
+    operating_thresholds,
+    save_requester,
+)
 from mil3d.metrics import Bootstrap, auc
 from pathfeat import choose_device
 from pathfeat.foreign import FeatureKind

@@ -5,7 +5,7 @@ from typing import Any
 
 from mil3d import evenly_spaced
 from pathio import PathioError
-from pathtool.errors import PathtoolError, explain
+from pathtool.errors import PathtoolError, explain, worded
 from pathtool.review.cases import Case
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.images import Extent, Images
@@ -21,7 +21,7 @@ def describe_case(folder: ReviewFolder, images: Images, case: Case) -> Json:
     try:
         extent = images.extent(case)
     except (PathtoolError, PathioError) as error:
-        page["problem"] = str(error)
+        page["problem"] = worded(error)
         page["stored"] = stored = stored_slices(folder, case)
         if stored and (extent := images.stored_extent(case, stored[0])):
             step_um = case.settings["voxel_um"][case.settings["depth_axis"]]

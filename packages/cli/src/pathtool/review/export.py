@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathio import PathioError
 from pathtool.encoding.reading import reading_cells
-from pathtool.errors import PathtoolError, UsageError
+from pathtool.errors import PathtoolError, UsageError, worded
 from pathtool.files import whole_folder, write_json
 from pathtool.review.cases import Case, find_cases
 from pathtool.review.entries import COLUMNS, Entry
@@ -58,7 +58,7 @@ def export(folder: ReviewFolder, out: Path) -> Exported:
             try:
                 rows += _case_rows(folder, case, readings, draft)
             except (PathtoolError, PathioError) as error:
-                exported.left_out.append(f"{case.name}: {error}")
+                exported.left_out.append(f"{case.name}: {worded(error)}")
             else:
                 replaced.update(_replaced(folder, case, readings))
         patients = {case.source: folder.patient(case, readings) for case, readings in cases.items()}

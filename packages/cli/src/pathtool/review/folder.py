@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pathio.volume.opening import volume_exists
+from pathio import volume_exists
 from pathtool.batch.results import RESULT_FILE
 from pathtool.errors import UsageError
 from pathtool.review.cases import Case, find_cases, read_case

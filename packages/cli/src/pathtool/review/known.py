@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pathio.volume.opening import volume_exists
+from pathio import volume_exists
 from pathtool.errors import UsageError
 from pathtool.review.cases import Case
 from pathtool.tables.read import read_table

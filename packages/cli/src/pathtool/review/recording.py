@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import shapely
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
 
-from pathio.annotations.shapes import outline
+from pathio import outline
 from pathtool.errors import UsageError
 from pathtool.review.cases import Case, find_cases
 from pathtool.review.entries import Entry

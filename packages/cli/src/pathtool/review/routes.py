@@ -9,7 +9,7 @@ from flask import Blueprint, Flask, Response, abort, request, send_from_director
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
-from ihcreq.reasons import REASONS
+from ihcreq import REASONS
 from pathtool.errors import UsageError, explain
 from pathtool.review.case_page import describe_case, describe_patches, describe_readings, finding_picture, stored_slices
 from pathtool.review.export import export

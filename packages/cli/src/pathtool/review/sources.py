@@ -5,8 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pathio import Biopsy, PathioError, ReadOptions, Slide, fingerprint, open_slide, open_volume
-from pathio.volume.opening import volume_exists
+from pathio import Biopsy, PathioError, ReadOptions, Slide, open_slide, open_volume, stamp, volume_exists
 from pathtool.errors import PathtoolError
 from pathtool.review.cases import Case
 
@@ -34,7 +33,7 @@ def source_slide(case: Case) -> Slide:
 
 
 def check_unchanged(case: Case, sources: Iterable[Path]) -> None:
-    if fingerprint(sources) != case.fingerprint:
+    if stamp(sources) != case.fingerprint:
         raise PathtoolError(
             f"{case.source}: has changed, or been copied, since this result was made, so it is not shown. "
             "Run it again to review it."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mil3d.sections import is_grazing
+from mil3d import is_grazing
 from pathtool.errors import PathtoolError
 from pathtool.review.cases import Case
 from pathtool.review.scores import read_patches, read_profile

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ihcreq.errors import IhcreqError
+from ihcreq import IhcreqError
 from ihcreq.orders.book import OrderBook
 from ihcreq.orders.dispatch import dispatch
 from ihcreq.orders.intake import Intake

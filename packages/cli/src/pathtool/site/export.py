@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import fields, replace
 
 from ihcreq.orders.records import Identity, Objection, loose_key
-from pathio import fingerprint
+from pathio import stamp
 from pathtool.errors import PathtoolError, explain
 from pathtool.site.settings import ExportSettings, Scope
 from pathtool.tables.read import WORKBOOKS, Table, read_table
@@ -114,7 +114,7 @@ class ExportFile:
         """The export as it is now. Raises if it is missing, stale or half written: an older one is never used."""
         settings, file = self._settings, self._settings.file
         try:
-            mark, age = fingerprint([file]), time.time() - file.stat().st_mtime
+            mark, age = stamp([file]), time.time() - file.stat().st_mtime
             if age > 60 * settings.max_age_minutes:
                 raise PathtoolError(
                     f"{file}: is over {settings.max_age_minutes:g} minutes old, so it may lack a pathologist's order. "
@@ -123,7 +123,7 @@ class ExportFile:
             if not self._read or self._read[0] != mark:
                 time.sleep(min(max(settings.settle_seconds - age, 0), settings.settle_seconds))
                 export = Export(self._table(), self._scope)
-                if fingerprint([file]) != mark:
+                if stamp([file]) != mark:
                     raise PathtoolError(f"{file}: is being written. Write it under another name, then rename it.")
                 self._read = mark, export
         except OSError as error:

@@ -11,8 +11,8 @@ from typing import Self
 
 import pathio
 from ihcreq.orders.ledger import storable
+from pathio import file_sha256
 from pathtool.errors import PathtoolError, explain
-from pathtool.files import file_sha256
 from pathtool.site.settings import Scanner
 
 

@@ -35,4 +35,5 @@ class ModelJudge:
         share, point = self._model.card.prevalence, self._model.card.operating_point
         expected = share * point.sensitivity.value + (1 - share) * point.false_positive_rate.value
         # The folder is this scan's alone: whatever is in it is from an attempt that never reached the ledger.
-        return Requesting(self._model, mpp=mpp, overwrite=True).one(path, folder) | {"expected_rate": expected}
+        result = Requesting(self._model, mpp=mpp, overwrite=True).one(path, folder)
+        return dict(result) | {"expected_rate": expected}

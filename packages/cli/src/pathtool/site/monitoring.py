@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from statistics import fmean, median
 from typing import Any
 
+from ihcreq import Rate
 from ihcreq.orders.intake import DECIDED, Scan
 from ihcreq.orders.records import Identity, Order
-from ihcreq.thresholds import Rate
 
 BlockKey = tuple[str, str]
 _NOT_FOR_THE_MODEL = ("out_of_scope", "duplicate", "replaced")

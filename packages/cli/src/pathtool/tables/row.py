@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pathio.locations import url_of
-from pathio.volume.opening import volume_exists
+from pathio import url_of, volume_exists
 
 YES_NO = {
     **dict.fromkeys(("1", "1.0", "1,0", "yes", "y", "true"), True),

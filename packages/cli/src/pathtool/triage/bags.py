@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mil3d import Augmented, MILClassifier, window_indices, window_offsets
-from mil3d.windows import MISSING
+from mil3d import MISSING, Augmented, MILClassifier, window_indices, window_offsets
 from pathfeat import Encoder
 from pathio import Biopsy
 from pathtool.encoding.recipe import Compute, Recipe

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pathio import fingerprint
-from pathio.kinds import SECTION_NAME
+from pathio import SECTION_NAME, stamp
 from pathtool.errors import PathtoolError
 
 STEP_UM = 0.9
@@ -37,7 +36,7 @@ class FeatureFiles:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.files[number] for number in self.slices)
+        return stamp(self.files[number] for number in self.slices)
 
     def features(self, index: int) -> NDArray[np.float32]:
         """(patches, variants, width) of the `index`-th slice."""

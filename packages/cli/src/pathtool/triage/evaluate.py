@@ -13,7 +13,7 @@ from mil3d.calibration import Reliability, reliability
 from mil3d.folds import patient_folds
 from mil3d.metrics import Bootstrap, auc, f2, reader_kappa
 from pathfeat import choose_device
-from pathio import Biopsy, fingerprint
+from pathio import Biopsy, stamp
 from pathtool.batch.results import VERSION
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe
 from pathtool.encoding.volumes import BiopsyFeatures
@@ -119,7 +119,7 @@ class Evaluation:
 
 
 def _fingerprints(cohort: Cohort) -> dict[Source, str]:
-    return {s: fingerprint(s.volume.sources) if isinstance(s, Biopsy) else s.fingerprint for s in cohort.sources}
+    return {s: stamp(s.volume.sources) if isinstance(s, Biopsy) else s.fingerprint for s in cohort.sources}
 
 
 def _describe(cohort: Cohort, fingerprints: dict[Source, str]) -> Figures:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mil3d import DepthProfile, choose_sections
-from mil3d.sections import is_grazing
+from mil3d import DepthProfile, choose_sections, is_grazing
 from pathtool.errors import UsageError
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from pathio import Biopsy, PathioError, ReadOptions, Volume, open_volume
-from pathio.kinds import SECTION_NAME, by_specimen
+from pathio import SECTION_NAME, Biopsy, PathioError, ReadOptions, Volume, by_specimen, open_volume
 from pathtool.encoding.reading import READ_COLUMNS, merge_reading, parse_reading
-from pathtool.errors import PathtoolError, UsageError
+from pathtool.errors import PathtoolError, UsageError, worded
 from pathtool.tables.row import Row
 from pathtool.triage.carp3d import FeatureFiles, feature_files, group_specimens
 from pathtool.triage.habits import Habits, pixels_of
@@ -36,7 +35,7 @@ class Opener:
             volume = self._volumes[path]
             biopsy = Biopsy(volume, self._habits.complete(volume, options) if self._habits else options)
         except (PathioError, UsageError) as error:
-            row.complain(str(error))
+            row.complain(worded(error))
             return None
         # BigDataViewer's two files are one volume, so it is known by its first source, not by its path.
         known = self._biopsies.setdefault(volume.sources[0].resolve(), biopsy)

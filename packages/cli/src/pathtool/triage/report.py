@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pathio import Section
-from pathio.parallel import in_order, thread_pool, usable_cores
+from pathio import Section, in_order, thread_pool, usable_cores
 from pathtool.batch.patch_maps import write_patch_maps
 from pathtool.encoding.volumes import BiopsyFeatures
 from pathtool.pages import plots

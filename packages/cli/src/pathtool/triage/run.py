@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mil3d import Augmented, search_profile
-from mil3d.search import most_read
+from mil3d import Augmented, most_read, search_profile
 from pathio import Biopsy, ReadOptions, open_volume, volume_name
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, finished_result, provenance, results_in

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mil3d import evenly_spaced
-from pathio import Biopsy, ReadOptions, Section, find_volumes, fingerprint, open_volume, volume_name, write_pyramid
+from pathio import Biopsy, ReadOptions, Section, find_volumes, open_volume, stamp, volume_name, write_pyramid
 from pathtool.batch.naming import name_inputs
 from pathtool.batch.results import RESULT_FILE, provenance, read_result
 from pathtool.batch.running import Outcomes, run_each
@@ -50,7 +50,7 @@ def export_sections(
         with open_volume(path) as volume:
             biopsy = Biopsy(volume, reading)
             biopsy.check_pixels()
-            origin = provenance("sections", path, fingerprint(volume.sources), "", biopsy.settings())
+            origin = provenance("sections", path, stamp(volume.sources), "", biopsy.settings())
             indices = evenly_spaced(biopsy.depths_um, slices) if isinstance(slices, int) else slices
             written = {}
             with progress(f"Sections of {name}", len(indices)) as advance:

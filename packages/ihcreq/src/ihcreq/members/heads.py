@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ihcreq.members.interface import Lesson, Workshop
 from ihcreq.slides import Tiles
-from mil3d.scaling import FeatureRange
+from mil3d import FeatureRange
 
 _MARGIN_LOGIT = 3.0
 """A tile on the support-vector margin gets a probability of 0.95."""

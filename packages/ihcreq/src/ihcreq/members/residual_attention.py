@@ -17,7 +17,7 @@ from ihcreq.members.augment import MARGIN, augment
 from ihcreq.members.checkpoint import restore_checkpoint, save_checkpoint
 from ihcreq.members.interface import Lesson, Workshop
 from ihcreq.slides import Tiles
-from mil3d.training import seeded
+from mil3d import seeded
 
 
 @dataclass(frozen=True)

@@ -89,5 +89,5 @@ class CudaEngine:
 def _too_large(module: Prepared) -> PathfeatError:
     return PathfeatError(
         f"{module.spec.name} does not fit in the GPU's free memory. Stop other programs that use it, "
-        "or give --device cuda:N or --device cpu."
+        "or give `device=cuda:N` or `device=cpu`."
     )

@@ -26,7 +26,7 @@ def choose_channels(volume: Volume, choices: Sequence[int | str | None]) -> tupl
         cytoplasm = 1 - nuclear if cytoplasm is None else cytoplasm
     if nuclear is None or cytoplasm is None or nuclear == cytoplasm:
         raise PathioError(
-            f"{volume.path}: has channels {', '.join(names)}. Choose two different ones with --nuclear and --cytoplasm."
+            f"{volume.path}: has channels {', '.join(names)}. Choose two different ones with `nuclear` and `cytoplasm`."
         )
     return nuclear, cytoplasm
 

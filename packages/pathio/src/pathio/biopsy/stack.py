@@ -43,7 +43,7 @@ class Biopsy:
         self.channels = (0, 1, 2) if self.in_colour else choose_channels(volume, (options.nuclear, options.cytoplasm))
         voxel_um = options.voxel_um or volume.voxel_um
         if voxel_um is None:
-            raise PathioError(f"{volume.path}: stores no voxel size. Give it with --voxel-um Z,Y,X.")
+            raise PathioError(f"{volume.path}: stores no voxel size. Give it with `voxel_um=Z,Y,X`.")
         self.voxel_um: Voxel = voxel_um
         self.depth_axis = axis = _choose_depth_axis(volume, voxel_um, options)
         row, column = (i for i in range(3) if i != axis)
@@ -94,7 +94,7 @@ class Biopsy:
                     first, second = self.channels[:2]
                     raise PathioError(
                         f"{self.volume.path}: channel {second} looks more like nuclei than channel {first} does. "
-                        f"Say which is which, probably --nuclear {second} --cytoplasm {first}."
+                        f"Say which is which, probably `nuclear={second}` `cytoplasm={first}`."
                     )
                 return
 
@@ -105,12 +105,12 @@ class Biopsy:
         if self.in_colour and light <= max(dark, 0.01):
             raise PathioError(
                 f"{self.volume.path}: is RGB but dark, like fluorescence and unlike H&E colours. "
-                "Say which colour is which, such as --nuclear red --cytoplasm green."
+                "Say which colour is which, such as `nuclear=red` `cytoplasm=green`."
             )
         if not self.in_colour and light > max(dark, 0.2):
             raise PathioError(
                 f"{self.volume.path}: is in H&E colours, so its red, green and blue are not stains. "
-                "Leave out --nuclear and --cytoplasm for it."
+                "Leave out `nuclear` and `cytoplasm` for it."
             )
 
     def _check_sizes(self, plane_pixels: int) -> None:
@@ -119,13 +119,13 @@ class Biopsy:
             raise PathioError(
                 f"{self.volume.path}: a voxel of {','.join(f'{size:g}' for size in self.voxel_um)} um cannot "
                 f"be used: pixels must be {finest:g} to {coarsest:g} um, and slices {thinnest:g} to "
-                f"{thickest:g} um apart. If that size is wrong, give --voxel-um Z,Y,X."
+                f"{thickest:g} um apart. If that size is wrong, give `voxel_um=Z,Y,X`."
             )
         every = self.volume.numbered_every
         if self.in_colour and every > 1 and self.voxel_um[0] < _THINNEST_NUMBERED_UM * every:
             raise PathioError(
                 f"{self.volume.path}: its sections are numbered {every:.0f} apart, which is too far for a step of "
-                f"{self.voxel_um[0]:g} um. In --voxel-um Z,Y,X, Z is the distance from one file to the next."
+                f"{self.voxel_um[0]:g} um. In `voxel_um=Z,Y,X`, Z is the distance from one file to the next."
             )
         if max(plane_pixels, self.size_um[0] * self.size_um[1]) > MAX_PLANE_PIXELS:
             raise PathioError(
@@ -137,12 +137,12 @@ class Biopsy:
 def _choose_depth_axis(volume: Volume, voxel_um: Voxel, options: ReadOptions) -> int:
     if options.depth_axis is not None:
         if options.depth_axis not in (0, 1, 2):
-            raise PathioError(f"{volume.path}: has no axis {options.depth_axis}. Give --depth-axis 0, 1 or 2.")
+            raise PathioError(f"{volume.path}: has no axis {options.depth_axis}. Give `depth_axis=0`, 1 or 2.")
         return options.depth_axis
     z, y, x = (count * size for count, size in zip(volume.shape, voxel_um, strict=True))
     if z > _ON_END_RATIO * max(y, x) and voxel_um[0] <= STEP_RANGE_UM[1]:
         raise PathioError(
             f"{volume.path}: is {z:g} um along z but {y:g} x {x:g} um across, like a core on end. "
-            "Say which axis is depth with --depth-axis (often 1 for such files; 0 keeps z)."
+            "Say which axis is depth with `depth_axis` (often 1 for such files; 0 keeps z)."
         )
     return 0

@@ -42,7 +42,7 @@ class Slide:
     @property
     def pixel_um(self) -> NDArray[np.float64]:
         if self.mpp is None:
-            raise PathioError(f"{self.path}: stores no pixel size, or only a printing resolution. Give it with --mpp.")
+            raise PathioError(f"{self.path}: stores no pixel size, or only a printing resolution. Give it with `mpp`.")
         return np.array(self.mpp)
 
     @property

@@ -36,7 +36,7 @@ class Tissue:
 def find_tissue(slide: Slide, segmenter: Segmenter | None = None) -> Tissue:
     if slide.size_um.prod() > MAX_AREA_MM2 * 1e6:
         height, width = slide.size_um / 1000
-        raise PathioError(f"{slide.path}: would be {width:.0f} x {height:.0f} mm. Give its true pixel size with --mpp.")
+        raise PathioError(f"{slide.path}: would be {width:.0f} x {height:.0f} mm. Give its true pixel size with `mpp`.")
     overview = slide.overview(OVERVIEW_MPP)
     colours = _Colours(overview)
     return Tissue(overview, segmenter(overview) if segmenter else colours.tissue(), colours.not_he())

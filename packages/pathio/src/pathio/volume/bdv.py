@@ -21,7 +21,9 @@ def open_bdv(path: Path, xml: Path | None = None) -> Volume:
         file = on_failure.enter_context(h5py.File(path, "r"))
         times = [name for name in file if re.fullmatch(r"t\d+", name)]
         if not times and "coords" in file:
-            raise PathioError(f"{path}: holds a slide's tiles or features, not an image. Give it to pathtool ihc.")
+            raise PathioError(
+                f"{path}: holds a slide's tiles or features, not an image. Give it where feature files are taken."
+            )
         if not times:
             raise PathioError(f"{path}: is HDF5, but not BigDataViewer's. Export it as OME-Zarr or TIFF.")
         refuse_time_points(path, len(times))

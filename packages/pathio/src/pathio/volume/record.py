@@ -73,7 +73,7 @@ class Volume:
         if hole := find_hole(known, self.read, lambda face: np.nan_to_num(face) != 0):
             raise PathioError(
                 f"{self.path}: looks only partly copied: {hole}. Copy or export it again. "
-                "If that part really is empty, use a copy made by pathtool convert --missing-is-empty."
+                "If that part really is empty, use a copy converted with `missing_is_empty`."
             )
 
     def __enter__(self) -> Self:

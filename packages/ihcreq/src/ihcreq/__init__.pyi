@@ -1,0 +1,52 @@
+from .decision import Decision, decide, not_assessed
+from .ensemble import TileOutputs
+from .errors import IhcreqError
+from .evaluation import HeldOut, cross_validate, operating_thresholds
+from .feature_space import FeatureSpace
+from .impact import Group, Prices, expected_impact, observed_impact, welch_interval
+from .members.heads import Heads
+from .members.interface import Lesson, MemberKind, Workshop
+from .members.residual_attention import ResidualAttention
+from .reasons import REASONS
+from .requester import FEWEST_PATIENTS, Assessment, Settings, check_patients, fit_requester
+from .saving import load_requester, save_requester
+from .slide_vector import baselines, slide_vector
+from .slides import Examples, LabelledSlide, Reader, Tiles
+from .thresholds import Rate
+
+__all__ = [
+    "FEWEST_PATIENTS",
+    "REASONS",
+    "Assessment",
+    "Decision",
+    "Examples",
+    "FeatureSpace",
+    "Group",
+    "Heads",
+    "HeldOut",
+    "IhcreqError",
+    "LabelledSlide",
+    "Lesson",
+    "MemberKind",
+    "Prices",
+    "Rate",
+    "Reader",
+    "ResidualAttention",
+    "Settings",
+    "TileOutputs",
+    "Tiles",
+    "Workshop",
+    "baselines",
+    "check_patients",
+    "cross_validate",
+    "decide",
+    "expected_impact",
+    "fit_requester",
+    "load_requester",
+    "not_assessed",
+    "observed_impact",
+    "operating_thresholds",
+    "save_requester",
+    "slide_vector",
+    "welch_interval",
+]
