@@ -1,6 +1,7 @@
 from .bags import Augmented
 from .classifier import Explanation, MILClassifier
 from .errors import Mil3dError
+from .files import whole_file
 from .many import fit_many
 from .network import MILNetwork, pad_bags
 from .pooling import POOLINGS
@@ -29,6 +30,7 @@ __all__ = [
     "pad_bags",
     "search_profile",
     "seeded",
+    "whole_file",
     "window_indices",
     "window_offsets",
 ]

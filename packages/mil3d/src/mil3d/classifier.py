@@ -21,7 +21,7 @@ from mil3d.network import MILNetwork, pack
 from mil3d.profile import DepthProfile, slide_window
 from mil3d.saving import read_model, write_model
 from mil3d.scaling import FeatureRange
-from mil3d.training import Pupil, Schedule, seeded, survey_features, train
+from mil3d.training import Member, Schedule, seeded, survey_features, train
 from mil3d.windows import window_indices, window_offsets, with_stand_ins
 
 Floats = NDArray[np.float64]
@@ -102,11 +102,11 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Train on bags `X` and their labels `y`. Classes are drawn equally often, however rare."""
         bags = Bags(X)
-        for pupil in self.prepare(bags, y):
-            train(pupil, bags, self.schedule())
+        for member in self.prepare(bags, y):
+            train(member, bags, self.schedule())
         return self
 
-    def prepare(self, bags: Bags, y: ArrayLike) -> list[Pupil]:
+    def prepare(self, bags: Bags, y: ArrayLike) -> list[Member]:
         """The first half of `fit`: check everything, and make the untrained members."""
         for name in ("hidden", "attention", "epochs", "batch_size", "max_patches", "members", "temperature"):
             if (value := getattr(self, name)) is not None and not value > 0:
@@ -121,13 +121,13 @@ class MILClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, self.n_features_in_ = classes, bags.width
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.members).tolist()
         self.feature_range_ = survey_features(bags, np.random.default_rng(seeds[0]))
-        pupils = []
+        members = []
         for seed in seeds:
             with seeded(seed, torch.device("cpu")):
                 network = self._new_network().to(self.device)
-            pupils.append(Pupil(network, np.arange(len(bags)), targets, self.feature_range_, seed))
-        self.networks_ = nn.ModuleList(pupil.network for pupil in pupils)
-        return pupils
+            members.append(Member(network, np.arange(len(bags)), targets, self.feature_range_, seed))
+        self.networks_ = nn.ModuleList(member.network for member in members)
+        return members
 
     def schedule(self) -> Schedule:
         """The training settings as one record."""

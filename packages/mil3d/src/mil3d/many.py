@@ -36,13 +36,13 @@ def fit_together(
 ) -> list[MILClassifier]:
     """`fit_many` in the same kernels, on any device. All features go to it, and each set needs every class."""
     checked = Bags(bags)
-    windows, models, pupils = [checked[i] for i in range(len(checked))], [], []
+    windows, models, members = [checked[i] for i in range(len(checked))], [], []
     for rows in training_sets:
         models.append(clone(model))
         own = models[-1].prepare(Bags([bags[i] for i in rows]), np.asarray(labels)[rows])
-        pupils += [replace(pupil, rows=rows) for pupil in own]
-    with seeded(pupils[0].seed, torch.device(model.device)):
-        train_together(pupils, windows, model.schedule())
+        members += [replace(member, rows=rows) for member in own]
+    with seeded(members[0].seed, torch.device(model.device)):
+        train_together(members, windows, model.schedule())
     return models
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from mil3d.errors import Mil3dError
+from mil3d.files import whole_file
 
 FORMAT_VERSION = 1
 
@@ -22,12 +22,8 @@ def write_model(path: Path, description: Mapping[str, Any], tensors: Mapping[str
     text = json.dumps(description, default=lambda value: value.tolist(), sort_keys=True)
     # One entry, because safetensors writes several in an order that changes from run to run.
     header = {"format_version": FORMAT_VERSION, "description": text, "sha256": _digest(text, state)}
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with whole_file(path) as draft:
         draft.write_bytes(save(state, {"mil3d": json.dumps(header)}))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def read_model(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from mil3d.bags import Window
 from mil3d.network import MILNetwork
-from mil3d.training import Pupil, Schedule, batches, loss_of, optimise, take_raw_features
+from mil3d.training import Member, Schedule, batches, loss_of, optimise, take_raw_features
 
 
-class _Lesson(nn.Module):
+class _Loss(nn.Module):
     """A network's loss as a module, which is the form that `functional_call` takes."""
 
     def __init__(self, network: MILNetwork) -> None:
@@ -23,18 +23,18 @@ class _Lesson(nn.Module):
         return loss_of(self.network, self.network.attention(features, mask)[0], targets)
 
 
-def train_together(pupils: Sequence[Pupil], windows: Sequence[Window], schedule: Schedule) -> None:
-    """As `train` for each pupil, except that all take as many steps as the one with the most bags."""
-    template = _Lesson(pupils[0].network).train()
-    device = pupils[0].network.classifier.weight.device
+def train_together(members: Sequence[Member], windows: Sequence[Window], schedule: Schedule) -> None:
+    """As `train` for each member, except that all take as many steps as the one with the most bags."""
+    template = _Loss(members[0].network).train()
+    device = members[0].network.classifier.weight.device
     table, numbered = _upload(windows, device)
-    steps = max(schedule.steps(len(pupil.rows)) for pupil in pupils)
-    streams = [batches([numbered[i] for i in p.rows], p, schedule, steps) for p in pupils]
+    steps = max(schedule.steps(len(member.rows)) for member in members)
+    streams = [batches([numbered[i] for i in p.rows], p, schedule, steps) for p in members]
     mean, scale = (
-        torch.from_numpy(np.stack([getattr(pupil.scaling, name) for pupil in pupils])).to(device)
+        torch.from_numpy(np.stack([getattr(member.scaling, name) for member in members])).to(device)
         for name in ("mean", "scale")
     )
-    parameters, _ = torch.func.stack_module_state([_Lesson(pupil.network).train() for pupil in pupils])
+    parameters, _ = torch.func.stack_module_state([_Loss(member.network).train() for member in members])
 
     def one_loss(own: dict[str, Tensor], features: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
         value: Tensor = torch.func.functional_call(template, own, (features, mask, targets))
@@ -48,9 +48,9 @@ def train_together(pupils: Sequence[Pupil], windows: Sequence[Window], schedule:
         return losses.sum()
 
     optimise(parameters.values(), map(loss, zip(*streams, strict=True)), schedule, steps)
-    for number, pupil in enumerate(pupils):
-        _Lesson(pupil.network).load_state_dict({name: values[number] for name, values in parameters.items()})
-        take_raw_features(pupil)
+    for number, member in enumerate(members):
+        _Loss(member.network).load_state_dict({name: values[number] for name, values in parameters.items()})
+        take_raw_features(member)
 
 
 def _upload(windows: Sequence[Window], device: torch.device) -> tuple[Tensor, list[list[Any]]]:
@@ -71,7 +71,7 @@ def _upload(windows: Sequence[Window], device: torch.device) -> tuple[Tensor, li
 
 
 def _stack_rows(drawn: Sequence[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
-    """(pupils, batch, slices, patches) row numbers, -1 for padding."""
+    """(members, batch, slices, patches) row numbers, -1 for padding."""
     batch, depth, width = np.max([mask.shape for _, mask, _ in drawn], axis=0).tolist()
     stacked = torch.full((len(drawn), batch, depth, width), -1)
     for target, (rows, mask, _) in zip(stacked, drawn, strict=True):

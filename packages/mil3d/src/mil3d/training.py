@@ -39,8 +39,8 @@ class Schedule:
 
 
 @dataclass(frozen=True, eq=False)
-class Pupil:
-    """One network, and what it learns from."""
+class Member:
+    """One network of an ensemble, and what it learns from."""
 
     network: MILNetwork
     rows: NDArray[np.intp]
@@ -69,10 +69,10 @@ def survey_features(bags: Bags, random: np.random.Generator) -> FeatureRange:
 
 
 def batches(
-    bags: Bags | Sequence[Window], pupil: Pupil, schedule: Schedule, steps: int
+    bags: Bags | Sequence[Window], member: Member, schedule: Schedule, steps: int
 ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Packed features, mask and targets for each step, with every class drawn equally often."""
-    targets, random = pupil.targets, np.random.default_rng(pupil.seed)
+    targets, random = member.targets, np.random.default_rng(member.seed)
     total, classes = steps * schedule.batch_size, np.unique(targets)
     queues = []
     for label in classes:
@@ -119,23 +119,23 @@ def optimise(parameters: Iterable[Tensor], losses: Iterable[Tensor], schedule: S
 
 
 @torch.no_grad()
-def take_raw_features(pupil: Pupil) -> None:
+def take_raw_features(member: Member) -> None:
     """End training: fold the standardisation into the first layer."""
-    embed = pupil.network.eval().attention.embed
-    embed.weight /= torch.from_numpy(pupil.scaling.scale).to(embed.weight.device)
-    embed.bias.sub_(embed.weight @ torch.from_numpy(pupil.scaling.mean).to(embed.weight.device))
+    embed = member.network.eval().attention.embed
+    embed.weight /= torch.from_numpy(member.scaling.scale).to(embed.weight.device)
+    embed.bias.sub_(embed.weight @ torch.from_numpy(member.scaling.mean).to(embed.weight.device))
 
 
-def train(pupil: Pupil, bags: Bags, schedule: Schedule) -> None:
-    network, steps = pupil.network.train(), schedule.steps(len(bags))
+def train(member: Member, bags: Bags, schedule: Schedule) -> None:
+    network, steps = member.network.train(), schedule.steps(len(bags))
     device = network.classifier.weight.device
-    mean, scale = (torch.from_numpy(values).to(device) for values in (pupil.scaling.mean, pupil.scaling.scale))
+    mean, scale = (torch.from_numpy(values).to(device) for values in (member.scaling.mean, member.scaling.scale))
 
     def loss(features: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
         slices, _ = network.attention.packed(features.to(device).sub_(mean).div_(scale), mask.to(device))
         return loss_of(network, slices, targets.to(device))
 
-    with seeded(pupil.seed, device):
-        losses = (loss(*batch) for batch in batches(bags, pupil, schedule, steps))
+    with seeded(member.seed, device):
+        losses = (loss(*batch) for batch in batches(bags, member, schedule, steps))
         optimise(network.parameters(), losses, schedule, steps)
-    take_raw_features(pupil)
+    take_raw_features(member)
