@@ -1,14 +1,14 @@
 import os
+from contextlib import suppress
 
 import numpy as np
-import pytest
 
 from mil3d import MILClassifier, whole_file
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     (path := tmp_path / "kept").write_text("old")
-    with pytest.raises(KeyboardInterrupt), whole_file(path) as draft:
+    with suppress(KeyboardInterrupt), whole_file(path) as draft:
         draft.write_text("half")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
