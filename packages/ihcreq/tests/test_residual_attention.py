@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from ihcreq.members.interface import Lesson, Workshop
+from ihcreq.members.interface import Runtime, TrainingSet
 from ihcreq.members.residual_attention import ResidualAttention
 from ihcreq.slides import Examples, Tiles
 
@@ -24,7 +24,7 @@ def tiles(spotted, count=16):
     return Tiles(np.ones((count, 1), np.float32), np.arange(2.0 * count).reshape(-1, 2), read)
 
 
-LESSON = Lesson(*(Examples([(tiles(spotted), np.arange(16))]) for spotted in (True, False)), "spots")
+TRAINING = TrainingSet(*(Examples([(tiles(spotted), np.arange(16))]) for spotted in (True, False)), "spots")
 
 
 def test_the_full_network_is_the_papers_size():
@@ -36,7 +36,7 @@ def test_the_full_network_is_the_papers_size():
 
 def test_it_learns_and_its_saliency_points_at_the_cause():
     kind = replace(TINY, epochs=15)
-    networks = [kind.train(LESSON, 0, Workshop())]
+    networks = [kind.train(TRAINING, 0, Runtime())]
     assert kind.logits(networks, tiles(True)).min() > kind.logits(networks, tiles(False)).max()
     saliency = kind.saliency(networks, tiles(True), 0)
     assert saliency[14:34, 14:34].mean() > 2 * saliency.mean()
@@ -48,8 +48,8 @@ def test_a_stopped_training_resumes_to_the_same_network(tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        TINY.train(LESSON, 0, Workshop(checkpoints=tmp_path, advance=stop_after_one_epoch))
+        TINY.train(TRAINING, 0, Runtime(checkpoints=tmp_path, advance=stop_after_one_epoch))
     steps = []
-    resumed = TINY.train(LESSON, 0, Workshop(checkpoints=tmp_path, advance=steps.append))
+    resumed = TINY.train(TRAINING, 0, Runtime(checkpoints=tmp_path, advance=steps.append))
     assert steps == [1 / 3] * 3
-    torch.testing.assert_close(resumed.state_dict(), TINY.train(LESSON, 0, Workshop()).state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(resumed.state_dict(), TINY.train(TRAINING, 0, Runtime()).state_dict(), rtol=0, atol=0)

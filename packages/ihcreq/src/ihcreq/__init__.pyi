@@ -5,10 +5,11 @@ from .evaluation import HeldOut, cross_validate, operating_thresholds
 from .feature_space import FeatureSpace
 from .impact import Group, Prices, expected_impact, observed_impact, welch_interval
 from .members.heads import Heads
-from .members.interface import Lesson, MemberKind, Workshop
+from .members.interface import MemberKind, Runtime, TrainingSet, Workshop
+from .members.kinds import member_kind, member_names
 from .members.residual_attention import ResidualAttention
 from .reasons import REASONS
-from .requester import FEWEST_PATIENTS, Assessment, Settings, check_patients, fit_requester
+from .requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_patients, fit_requester
 from .saving import load_requester, save_requester
 from .slide_vector import baselines, slide_vector
 from .slides import Examples, LabelledSlide, Reader, Tiles
@@ -26,15 +27,17 @@ __all__ = [
     "HeldOut",
     "IhcreqError",
     "LabelledSlide",
-    "Lesson",
     "MemberKind",
     "Prices",
     "Rate",
     "Reader",
+    "Requester",
     "ResidualAttention",
+    "Runtime",
     "Settings",
     "TileOutputs",
     "Tiles",
+    "TrainingSet",
     "Workshop",
     "baselines",
     "check_patients",
@@ -43,6 +46,8 @@ __all__ = [
     "expected_impact",
     "fit_requester",
     "load_requester",
+    "member_kind",
+    "member_names",
     "not_assessed",
     "observed_impact",
     "operating_thresholds",

@@ -21,7 +21,10 @@ def not_assessed(code: str, reason: str) -> Decision:
     return Decision("not_assessed", None, code, reason)
 
 
-def decide(assessment: Assessment, threshold: float, blurred_share: float) -> Decision:
+def decide(
+    assessment: Assessment, threshold: float, blurred_share: float = 0.0, unseen: tuple[str, str] | None = None
+) -> Decision:
+    """`unseen` is a reason's code and its words, given if tissue that was not assessed could hide a focus."""
     if assessment.unfamiliar_share > MOST_UNFAMILIAR:
         return not_assessed(
             "unfamiliar",
@@ -30,7 +33,9 @@ def decide(assessment: Assessment, threshold: float, blurred_share: float) -> De
         )
     if assessment.score >= threshold:
         return Decision("request", assessment.score)
-    # A focus that was seen stands, however much else is blurred. That none was seen does not.
+    # A focus that was seen stands, however much else was not. That none was seen does not.
+    if unseen:
+        return not_assessed(*unseen)
     if blurred_share > MOST_BLURRED:
         return not_assessed("out_of_focus", f"{blurred_share:.0%} of the tissue is out of focus. Scan it again.")
     return Decision("no_request", assessment.score)

@@ -9,13 +9,9 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ihcreq.errors import IhcreqError
-from ihcreq.members.heads import Heads
-from ihcreq.members.interface import Lesson, MemberKind, Workshop
-from ihcreq.members.residual_attention import ResidualAttention
+from ihcreq.members.interface import MemberKind, Runtime, TrainingSet
 from ihcreq.mining import likely_foci
 from ihcreq.slides import Examples, LabelledSlide, Tiles
-
-KINDS: dict[str, type[Heads | ResidualAttention]] = {kind.name: kind for kind in (Heads, ResidualAttention)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +49,11 @@ class Ensemble:
 
     @classmethod
     def fit(
-        cls, slides: Sequence[LabelledSlide], kind: MemberKind, members: int, seed: int, workshop: Workshop
+        cls, slides: Sequence[LabelledSlide], kind: MemberKind, members: int, seed: int, runtime: Runtime
     ) -> "Ensemble":
-        lesson = _lesson(slides, seed)
+        training = _training_set(slides, seed)
         seeds = np.random.default_rng(seed).integers(2**31, size=members).tolist()
-        return cls(kind, [kind.train(lesson, own_seed, workshop) for own_seed in seeds])
+        return cls(kind, [kind.train(training, own_seed, runtime) for own_seed in seeds])
 
     def __call__(self, tiles: Tiles) -> TileOutputs:
         logits = self.kind.logits(self.networks, tiles)
@@ -66,7 +62,7 @@ class Ensemble:
         return TileOutputs(logits)
 
 
-def _lesson(slides: Sequence[LabelledSlide], seed: int) -> Lesson:
+def _training_set(slides: Sequence[LabelledSlide], seed: int) -> TrainingSet:
     """Foci are ambiguous and control slides certain. The rest of a requested slide is unknown, and left out."""
     certain = [(slide.tiles, np.arange(len(slide.tiles))) for slide in slides if not slide.requested]
     ambiguous = [(focus, np.arange(len(focus))) for slide in slides if slide.requested for focus in slide.foci]
@@ -74,4 +70,4 @@ def _lesson(slides: Sequence[LabelledSlide], seed: int) -> Lesson:
     digest = hashlib.sha256()
     for tiles, rows in (*ambiguous, *certain):
         digest.update(tiles.features[rows, :8].tobytes())
-    return Lesson(Examples(ambiguous), Examples(certain), f"{len(ambiguous)}-{digest.hexdigest()}")
+    return TrainingSet(Examples(ambiguous), Examples(certain), f"{len(ambiguous)}-{digest.hexdigest()}")

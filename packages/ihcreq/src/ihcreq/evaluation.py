@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ihcreq.members.interface import Workshop
+from ihcreq.errors import IhcreqError
+from ihcreq.members.interface import Runtime
 from ihcreq.requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_patients, fit_requester
 from ihcreq.slides import LabelledSlide
 from ihcreq.thresholds import threshold_for
@@ -36,15 +37,30 @@ def operating_thresholds(slides: Sequence[LabelledSlide], scores: np.ndarray, st
 
 
 def cross_validate(
-    slides: Sequence[LabelledSlide], settings: Settings, folds: int = 5, workshop: Workshop | None = None
+    slides: Sequence[LabelledSlide],
+    settings: Settings,
+    folds: int = 5,
+    runtime: Runtime | None = None,
+    groups: Sequence[str] | None = None,
 ) -> list[HeldOut]:
-    """One for each slide. Scores are calibrated to the cohort's own prevalence, where they can be checked."""
+    """One for each slide. Scores are calibrated to the cohort's own prevalence, where they can be checked.
+
+    With `groups`, such as each slide's site, every group is held out in turn, and a fold is a group's place in sorted
+    order. A patient who is also in another group is then left out of training too.
+    """
     requested, patients = [slide.requested for slide in slides], [slide.patient for slide in slides]
     check_patients(requested, patients, FEWEST_PATIENTS + 2)
-    assigned, results = patient_folds(requested, patients, folds, settings.seed), {}
+    if groups is None:
+        assigned = patient_folds(requested, patients, folds, settings.seed)
+    elif len(groups) != len(slides) or len(set(groups)) < 2:
+        raise IhcreqError("Give `groups` one name for each slide, and at least two different names.")
+    else:
+        assigned = np.unique(groups, return_inverse=True)[1]
+    results = {}
     for fold in np.unique(assigned).tolist():
-        training = [slides[i] for i in np.flatnonzero(assigned != fold).tolist()]
-        requester, scores = fit_requester(training, replace(settings, prevalence=None), workshop)
+        tested = {patients[i] for i in np.flatnonzero(assigned == fold).tolist()}
+        training = [slide for slide in slides if slide.patient not in tested]
+        requester, scores = fit_requester(training, replace(settings, prevalence=None), runtime)
         thresholds = operating_thresholds(training, scores, settings.sensitivity)
         for index in np.flatnonzero(assigned == fold).tolist():
             results[index] = replace(HeldOut.of(slides[index], requester, thresholds), fold=fold)

@@ -1,6 +1,6 @@
 """The whole model: ensemble, slide vector, booster, calibration and threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +12,7 @@ from ihcreq.ensemble import Ensemble, TileOutputs
 from ihcreq.errors import IhcreqError
 from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.heads import Heads
-from ihcreq.members.interface import MemberKind, Workshop
+from ihcreq.members.interface import MemberKind, Runtime
 from ihcreq.slide_vector import baselines, slide_vector
 from ihcreq.slides import LabelledSlide, Tiles
 from ihcreq.thresholds import threshold_for
@@ -58,6 +58,10 @@ class Assessment:
     vector: NDArray[np.float64]
     unfamiliar_share: float
     """Of the tiles. Above a half, the slide is far from the training data, and its score means little."""
+    unfamiliar: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    """For each tile, whether it is so far from the training data that its own output means nothing."""
+    piece_scores: Mapping[int, float] = field(default_factory=dict)
+    """What each piece would score alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,21 +80,21 @@ class Requester:
         raw = self.booster(vector[np.newaxis], np.array([_baseline(outputs)]))
         score = float(expit(self.calibration.log_odds(raw))[0])
         unfamiliar = float(self.space.unfamiliar(tiles.features).mean())
-        return Assessment(score, score >= self.threshold, outputs, vector, unfamiliar)
+        return Assessment(score, score >= self.threshold, outputs, vector, unfamiliar, np.zeros(len(tiles), bool))
 
 
 def fit_requester(
-    slides: Sequence[LabelledSlide], settings: Settings | None = None, workshop: Workshop | None = None
+    slides: Sequence[LabelledSlide], settings: Settings | None = None, runtime: Runtime | None = None
 ) -> tuple[Requester, NDArray[np.float64]]:
     """The model, and each slide's out-of-fold score, from which its threshold was set."""
-    settings, workshop = settings or Settings(), workshop or Workshop()
+    settings, runtime = settings or Settings(), runtime or Runtime()
     requested, patients = np.array([s.requested for s in slides], bool), [s.patient for s in slides]
     check_patients(requested, patients, FEWEST_PATIENTS)
     folds = patient_folds(requested, patients, settings.kind.folds, settings.seed)
 
     def ensemble(among: NDArray[np.bool_]) -> Ensemble:
         chosen = [slides[i] for i in np.flatnonzero(among).tolist()]
-        return Ensemble.fit(chosen, settings.kind, settings.members, settings.seed, workshop)
+        return Ensemble.fit(chosen, settings.kind, settings.members, settings.seed, runtime)
 
     # The booster must learn from outputs like those it will meet: of members that never saw the patient.
     outputs: dict[int, TileOutputs] = {}

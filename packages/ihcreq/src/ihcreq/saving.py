@@ -7,15 +7,16 @@ from pathlib import Path
 import lightgbm
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from ihcreq.booster import Booster
-from ihcreq.ensemble import KINDS, Ensemble
+from ihcreq.ensemble import Ensemble
 from ihcreq.errors import IhcreqError
 from ihcreq.feature_space import FeatureSpace
+from ihcreq.members.kinds import member_kind
 from ihcreq.requester import Requester
-from mil3d import FeatureRange
+from mil3d import FeatureRange, whole_file
 from mil3d.calibration import Platt
 
 FORMAT_VERSION = 1
@@ -27,8 +28,6 @@ def save_requester(requester: Requester, folder: Path) -> None:
     kind, space = requester.ensemble.kind, requester.space
     arrays = {"mean": space.range.mean, "scale": space.range.scale, "axes": space.axes}
     tensors = nn.ModuleList(requester.ensemble.networks).state_dict() | {k: torch.tensor(v) for k, v in arrays.items()}
-    save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, folder / _TENSORS)
-    (folder / _TREES).write_text(requester.booster.trees.model_to_string(), "utf-8", newline="\n")
     numbers = {
         "format_version": FORMAT_VERSION,
         "kind": kind.name,
@@ -40,7 +39,14 @@ def save_requester(requester: Requester, folder: Path) -> None:
         "calibration": asdict(requester.calibration),
         "threshold": requester.threshold,
     }
-    (folder / _NUMBERS).write_text(json.dumps(numbers, indent=2) + "\n", "utf-8")
+    contents = {
+        _TENSORS: save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}),
+        _TREES: requester.booster.trees.model_to_string().encode(),
+        _NUMBERS: (json.dumps(numbers, indent=2) + "\n").encode(),
+    }
+    for name, content in contents.items():
+        with whole_file(folder / name) as draft:
+            draft.write_bytes(content)
 
 
 def load_requester(folder: Path, device: torch.device | str = "cpu") -> Requester:
@@ -52,7 +58,7 @@ def load_requester(folder: Path, device: torch.device | str = "cpu") -> Requeste
     if numbers["format_version"] > FORMAT_VERSION:
         raise IhcreqError(f"{folder}: was saved by a newer version. Upgrade ihcreq.")
     mean, scale, axes = (tensors.pop(name).numpy().copy() for name in ("mean", "scale", "axes"))
-    kind = KINDS[numbers["kind"]](**numbers["kind_settings"])
+    kind = member_kind(numbers["kind"], **numbers["kind_settings"])
     networks = nn.ModuleList(kind.build() for _ in range(numbers["members"]))
     networks.load_state_dict(tensors)
     return Requester(

@@ -15,17 +15,28 @@ Reader = Callable[[NDArray[np.float64], float, int], NDArray[np.uint8]]
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
+    """Squares of tissue. They may overlap, as windows do."""
+
     features: NDArray[np.float32]
     """(tiles, width), from a frozen encoder."""
     centres_um: NDArray[np.float64] | None = None
     """(tiles, 2). With `read`, needed only by members that look at pixels."""
     read: Reader | None = None
+    pieces: NDArray[np.integer] | None = None
+    """(tiles,): which piece of tissue, such as a core or one level of it, each lies on. None is one piece."""
+    colours: NDArray[np.floating] | None = None
+    """(tiles, 3): the mean optical density of each one's tissue, in red, green and blue."""
+    sharpness: NDArray[np.floating] | None = None
+    """(tiles,): fine detail over coarse. It and `colours` change no score, and only say why a slide is unfamiliar."""
 
     def __post_init__(self) -> None:
         if self.features.ndim != 2 or not self.features.size or not np.isfinite(self.features).all():
             raise IhcreqError(
                 f"Features must be finite, (tiles, width), and not empty; these are {self.features.shape}."
             )
+        for name in ("centres_um", "pieces", "colours", "sharpness"):
+            if (values := getattr(self, name)) is not None and len(values) != len(self):
+                raise IhcreqError(f"There are {len(self)} tiles, but `{name}` has {len(values)}. Give one for each.")
 
     def __len__(self) -> int:
         return len(self.features)

@@ -1,12 +1,13 @@
 """A network and its optimiser between epochs, as safetensors."""
 
-import os
 from collections import defaultdict
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
+
+from mil3d import whole_file
 
 
 def save_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer | None, epochs: int) -> None:
@@ -16,9 +17,8 @@ def save_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optim
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     tensors["epochs/done"] = torch.tensor(epochs)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, draft)
-    draft.replace(path)
+    with whole_file(path) as draft:
+        draft.write_bytes(save({name: value.cpu().contiguous() for name, value in tensors.items()}))
 
 
 def restore_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> int:

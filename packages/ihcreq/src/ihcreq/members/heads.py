@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.svm import SVC
 from torch import Tensor, nn
 
-from ihcreq.members.interface import Lesson, Workshop
+from ihcreq.members.interface import Runtime, TrainingSet
 from ihcreq.slides import Tiles
 from mil3d import FeatureRange
 
@@ -57,6 +57,7 @@ class Heads:
 
     name: ClassVar[str] = "heads"
     folds: ClassVar[int] = 5
+    needs_pixels: ClassVar[bool] = False
     tiles: int = 3000
     """The most tiles of each class that one is fitted to."""
     penalty: float = 3.0
@@ -64,17 +65,17 @@ class Heads:
     def build(self) -> Head:
         return Head()
 
-    def train(self, lesson: Lesson, seed: int, workshop: Workshop) -> nn.Module:
+    def train(self, training: TrainingSet, seed: int, runtime: Runtime) -> nn.Module:
         random = np.random.default_rng(seed)
-        ambiguous = lesson.ambiguous.some(_SHARE_OF_GROUPS, random).features(self.tiles, random)
-        pool = lesson.certain.some(_SHARE_OF_GROUPS, random).features(_POOL * self.tiles, random)
+        ambiguous = training.ambiguous.some(_SHARE_OF_GROUPS, random).features(self.tiles, random)
+        pool = training.certain.some(_SHARE_OF_GROUPS, random).features(_POOL * self.tiles, random)
         head = self._fit(ambiguous, pool[: self.tiles])
         if len(pool) > self.tiles:
             # A slide scores as its worst tile, so the rare control tiles that look ambiguous matter most.
             kept = self.tiles // 2
             hardest = head(torch.from_numpy(pool[kept:])).topk(self.tiles - kept).indices.numpy()
             head = self._fit(ambiguous, np.concatenate([pool[:kept], pool[kept:][hardest]]))
-        workshop.advance(1)
+        runtime.advance(1)
         return head
 
     @torch.inference_mode()

@@ -14,7 +14,7 @@ from ihcreq.slides import Examples, Tiles
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Runtime:
     """Where training happens. None of it changes the result."""
 
     device: torch.device | str = "cpu"
@@ -24,8 +24,11 @@ class Workshop:
     """Told how many members, or what part of one, have just been trained."""
 
 
+Workshop = Runtime
+
+
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     ambiguous: Examples
     certain: Examples
     name: str
@@ -33,15 +36,20 @@ class Lesson:
 
 
 class MemberKind(Protocol):
-    """A frozen record of settings. A network maps its input to one logit a tile."""
+    """A frozen dataclass of settings that JSON can hold. A network maps its input to one logit a tile.
+
+    A saved model holds the settings and each network's `state_dict`, which is loaded into what `build` gives.
+    """
 
     name: ClassVar[str]
     folds: ClassVar[int]
     """How many ensembles it is worth training for out-of-fold outputs."""
+    needs_pixels: ClassVar[bool]
+    """Whether it calls `Tiles.pixels`, so that slides must stay open."""
 
     def build(self) -> nn.Module: ...
 
-    def train(self, lesson: Lesson, seed: int, workshop: Workshop) -> nn.Module: ...
+    def train(self, training: TrainingSet, seed: int, runtime: Runtime) -> nn.Module: ...
 
     def logits(self, networks: Sequence[nn.Module], tiles: Tiles) -> NDArray[np.float64]:
         """(networks, tiles)."""

@@ -3,8 +3,8 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch.nn import functional
 from ihcreq.members.attention_network import ResidualAttentionNetwork
 from ihcreq.members.augment import MARGIN, augment
 from ihcreq.members.checkpoint import restore_checkpoint, save_checkpoint
-from ihcreq.members.interface import Lesson, Workshop
+from ihcreq.members.interface import Runtime, TrainingSet
 from ihcreq.slides import Tiles
 from mil3d import seeded
 
@@ -26,6 +26,7 @@ class ResidualAttention:
 
     name: ClassVar[str] = "resattn"
     folds: ClassVar[int] = 3
+    needs_pixels: ClassVar[bool] = True
     channels: int = 128
     side_um: float = 448.0
     side_px: int = 448
@@ -35,33 +36,33 @@ class ResidualAttention:
     learning_rate: float = 1e-4
 
     @classmethod
-    def small(cls) -> "ResidualAttention":
+    def small(cls, **settings: Any) -> "ResidualAttention":
         """The same layers at a size that trains on a CPU."""
-        return cls(channels=16, side_um=256.0, side_px=96, epochs=20, learning_rate=1e-3)
+        return replace(cls(channels=16, side_um=256.0, side_px=96, epochs=20, learning_rate=1e-3), **settings)
 
     def build(self) -> nn.Module:
         return ResidualAttentionNetwork(self.channels)
 
-    def train(self, lesson: Lesson, seed: int, workshop: Workshop) -> nn.Module:
+    def train(self, training: TrainingSet, seed: int, runtime: Runtime) -> nn.Module:
         """Each epoch is seeded on its own, so a resumed run ends where an unbroken one would."""
-        device = torch.device(workshop.device)
+        device = torch.device(runtime.device)
         with seeded(seed, torch.device("cpu")):
             network = self.build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
-        key = hashlib.sha256(repr((self, lesson.name, seed)).encode()).hexdigest()[:16]
-        checkpoint = workshop.checkpoints / f"{key}.safetensors" if workshop.checkpoints else None
+        key = hashlib.sha256(repr((self, training.name, seed)).encode()).hexdigest()[:16]
+        checkpoint = runtime.checkpoints / f"{key}.safetensors" if runtime.checkpoints else None
         done = restore_checkpoint(checkpoint, network, optimiser) if checkpoint else 0
-        workshop.advance(done / self.epochs)
+        runtime.advance(done / self.epochs)
         for epoch in range(done, self.epochs):
             random = np.random.default_rng((seed, epoch))
             with seeded(int(random.integers(2**31)), device):
-                for _ in range(math.ceil(2 * lesson.ambiguous.count / self.batch_size)):
+                for _ in range(math.ceil(2 * training.ambiguous.count / self.batch_size)):
                     optimiser.zero_grad()
-                    self._loss(network, lesson, random).backward()  # type: ignore[no-untyped-call]
+                    self._loss(network, training, random).backward()  # type: ignore[no-untyped-call]
                     optimiser.step()
             if checkpoint:
                 save_checkpoint(checkpoint, network, optimiser if epoch + 1 < self.epochs else None, epoch + 1)
-            workshop.advance(1 / self.epochs)
+            runtime.advance(1 / self.epochs)
         assert isinstance(network, nn.Module)
         return network.eval()
 
@@ -92,9 +93,9 @@ class ResidualAttention:
         strength: NDArray[np.float32] = gradient[0].abs().amax(0).cpu().numpy()
         return (strength / max(float(np.percentile(strength, 99.5)), 1e-30)).clip(0, 1)
 
-    def _loss(self, network: nn.Module, lesson: Lesson, random: np.random.Generator) -> Tensor:
+    def _loss(self, network: nn.Module, training: TrainingSet, random: np.random.Generator) -> Tensor:
         half, source_px = self.batch_size // 2, round(MARGIN * self.side_px)
-        drawn = [*lesson.ambiguous.draw(half, random), *lesson.certain.draw(half, random)]
+        drawn = [*training.ambiguous.draw(half, random), *training.certain.draw(half, random)]
         source_um = source_px * self.side_um / self.side_px
         images = augment(
             _images([tiles.pixels(row, source_um, source_px) for tiles, row in drawn], network), self.side_px
