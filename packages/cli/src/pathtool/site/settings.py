@@ -7,11 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from ihcreq.orders.outputs.fhir import Fhir
-from ihcreq.orders.outputs.files import FileDrop, Worklist
-from ihcreq.orders.outputs.interface import Place
-from ihcreq.orders.outputs.mllp import Mllp
-from ihcreq.orders.policy import Policy, Settings, Text
+from ihcreq.orders import AnyOutput, Place, Policy, Settings, Text
 from pathtool.errors import UsageError
 
 FORMAT_VERSION = 1
@@ -82,7 +78,7 @@ class Site(Policy):
     watch: Timing = Timing()
     identity: IdentitySettings = IdentitySettings()
     scope: Scope = Scope()
-    output: Annotated[Mllp | FileDrop | Fhir | Worklist, Field(discriminator="kind")] | None = None
+    output: AnyOutput | None = None
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:

@@ -1,11 +1,11 @@
 """What an order is made of, and the states it can be in."""
 
-import re
-import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal
+
+from ihcreq.cases import loose_key as loose_key
 
 Mode = Literal["shadow", "approve", "automatic"]
 
@@ -30,12 +30,6 @@ class State(StrEnum):
 
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
-
-
-def loose_key(name: str) -> str:
-    """One key for A1, a-1 and A01. Taking two blocks for one loses an order; the reverse would use up tissue."""
-    parts = re.findall(r"[^\W\d_]+|\d+", unicodedata.normalize("NFKC", name).casefold())
-    return ".".join(part.lstrip("0") or "0" for part in parts)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,9 @@ Place = Annotated[Path, AfterValidator(_placed)]
 
 
 class Output(Settings):
+    """A route to the laboratory's system. Its fields are the settings of `[output]`."""
+
+    kind: str = ""
     deduplicates: bool = False
     """The laboratory's word that a message which arrives twice makes one order."""
     block_id: Text = "{case}-{block}"
