@@ -10,10 +10,10 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from pathfeat import PathfeatError, choose_device, load_encoder
-from pathfeat.catalogue import CATALOGUE
 from pathfeat.ctranspath import ConvolutionalStem
 from pathfeat.engines.compiled import CompiledEngine
 from pathfeat.prepared import Prepared
+from pathfeat.rows import CATALOGUE
 from pathfeat.weights import load_network, weights_hash
 
 PATCHES = np.random.default_rng(0).integers(0, 255, (5, 32, 32, 3), np.uint8).repeat(8, 1).repeat(8, 2)
@@ -138,11 +138,10 @@ def test_foundation_models_have_their_published_size(name, width, millions):
 
 
 def test_gated_weights_say_how_to_get_them(monkeypatch):
-    def refuse(*_, local_files_only=False):
-        if local_files_only:
-            raise huggingface_hub.errors.LocalEntryNotFoundError("")
+    def refuse(*_):
         raise huggingface_hub.errors.GatedRepoError("gated", response=MagicMock(headers={}))
 
+    monkeypatch.setattr(huggingface_hub, "get_session", MagicMock())
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(PathfeatError, match=r"huggingface.co/MahmoodLab/UNI.*HF_TOKEN.*`weights=uni=FILE`"):
         load_encoder("uni")

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -70,3 +72,26 @@ def test_a_damaged_chunk_is_never_returned_and_is_encoded_again(store, encoder):
     with pytest.raises(PathfeatError, match="damaged"):
         read_features(store, encoder, 3)
     assert missing_groups(store, encoder, [3]) == [3]
+
+
+def test_a_store_is_found_under_any_name_and_an_earlier_releases_is_taken_over(store, encoder, tmp_path):
+    list(fill_store(store, encoder, [group(3)]))
+    assert FeatureStore.find_or_create(tmp_path, "renamed", (30, 6), {"input": "v"}).path == store.path
+    adopted = FeatureStore.find_or_create(tmp_path, "v", (30, 6), {"content": "1"}, formerly={"input": "v"})
+    later = FeatureStore.find_or_create(tmp_path, "moved", (30, 6), {"content": "1"}, formerly={"input": "elsewhere"})
+    assert list(tmp_path.iterdir()) == [adopted.path] == [later.path]
+    assert later.description == {"content": "1"}
+    assert missing_groups(later, encoder, [2, 3]) == [2]
+
+
+def test_a_colleague_can_read_all_that_is_written(tiny_weights, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATHFEAT_CACHE", str(tmp_path / "compiled"))
+    before = os.umask(0o002)
+    try:
+        encoder = load_encoder("test_resnet", {"test_resnet": str(tiny_weights)}, "cpu")
+        encoder.networks[0].save(str(tmp_path / "kept"))
+        list(fill_store(FeatureStore.find_or_create(tmp_path, "v", (30, 6), {}), encoder, [group(3)]))
+    finally:
+        os.umask(before)
+    assert len(list(tmp_path.rglob("*.safetensors"))) == 2
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o664, 0o775}

@@ -1,6 +1,6 @@
 """One or more networks whose features are joined, and the threads that run them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ from pathfeat.catalogue import find_spec
 from pathfeat.devices import choose_devices, choose_precision
 from pathfeat.errors import PathfeatError
 from pathfeat.network import Network
+from pathfeat.spec import EncoderSpec
 
+EncoderChoice = str | torch.nn.Module | EncoderSpec
 Batches = list[Future[NDArray[np.float32]]]
 Submit = Callable[[Callable[[slice], NDArray[np.float32]], int], Batches]
 
@@ -24,11 +26,13 @@ Submit = Callable[[Callable[[slice], NDArray[np.float32]], int], Batches]
 class Encoder:
     networks: tuple[Network, ...]
     asked_device: str = "auto"
+    asked_cells: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process loads the same encoder on devices of its own."""
         files = {net.spec.name: net.weights_file.absolute() for net in self.networks if net.weights_file}
-        return _reload, (self.keys, self.name, files, self.asked_device, self.precision)
+        specs = [network.spec for network in self.networks]
+        return _reload, (self.keys, specs, files, self.asked_device, self.precision, self.asked_cells)
 
     @property
     def keys(self) -> list[str]:
@@ -37,6 +41,21 @@ class Encoder:
     @property
     def name(self) -> str:
         return "+".join(network.spec.name for network in self.networks)
+
+    @property
+    def specs(self) -> dict[str, dict[str, Any]]:
+        """For a model to store and check: all that decides each network's features, but for weights and precision."""
+        return {network.spec.name: network.spec.description for network in self.networks}
+
+    @property
+    def cells(self) -> int | None:
+        """How many cells lie along a patch's side: as many as were asked for, or 1 if a network has no feature map."""
+        return self.asked_cells and min(network.shape[0] for network in self.networks)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a patch's features."""
+        return (self.cells, self.cells, self.width) if self.cells else (self.width,)
 
     @property
     def width(self) -> int:
@@ -63,12 +82,18 @@ class Encoder:
         return {network.spec.name: network.sha256 for network in self.networks}
 
     def encode(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """(N, H, W, 3) uint8 RGB patches to (N, width) features."""
+        """(N, H, W, 3) uint8 RGB patches to (N, *shape) features."""
         if patches.dtype != np.uint8 or patches.ndim != 4 or patches.shape[3] != 3:
             raise PathfeatError(f"Patches must be uint8 (N, H, W, 3), not {patches.dtype} {patches.shape}.")
         with self.workers() as submit:
-            batches = submit(lambda rows: np.hstack([net(patches[rows]) for net in self.networks]), len(patches))
-            return gather(batches, self.width)
+            batches = submit(lambda rows: self.join([net(patches[rows]) for net in self.networks]), len(patches))
+            return gather(batches, self.shape)
+
+    def join(self, parts: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        """Each network's features, side by side."""
+        if self.cells == 1:
+            parts = [part.mean((-3, -2), keepdims=True) for part in parts]
+        return np.concatenate(parts, axis=-1)
 
     @contextmanager
     def workers(self) -> Iterator[Submit]:
@@ -87,28 +112,42 @@ def _use_one_core() -> None:
     torch.set_num_threads(1)
 
 
-def gather(batches: Batches, width: int) -> NDArray[np.float32]:
-    return np.concatenate([np.empty((0, width), np.float32), *(batch.result() for batch in batches)])
+def gather(batches: Batches, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    return np.concatenate([np.empty((0, *shape), np.float32), *(batch.result() for batch in batches)])
 
 
 def load_encoder(
-    name: str = "resnet50",
-    weights: Mapping[str, Path] | None = None,
+    name: EncoderChoice | Sequence[EncoderChoice] = "resnet50",
+    weights: Mapping[str, str | Path] | None = None,
     device: str = "auto",
     precision: str = "auto",
+    cells: int | None = None,
 ) -> Encoder:
-    """Load an encoder of the catalogue, a timm model, or several joined by `+`.
+    """Load an encoder by its name, a module of your own, or several in a list or joined by `+`.
 
-    `weights` gives local files by encoder name. Other weights come from the hub or its cache.
+    A name is the catalogue's, a plug-in's, timm's or `hf-hub:OWNER/NAME`. `EncoderSpec.of` gives a module other
+    statistics or another size than ImageNet's. `weights` gives local files by encoder name. Other weights come from
+    the hub or its cache. With `cells`, a patch gives its feature map, pooled to that many cells along each side.
     """
-    names, weights = [part.strip() for part in name.split("+")], weights or {}
+    specs, files = _specs(name), {part: Path(file) for part, file in (weights or {}).items()}
+    names = [spec.name for spec in specs]
+    name = "+".join(names)
     if len(set(names)) < len(names):
         raise PathfeatError(f"{name} names an encoder twice. Give each once.")
-    if strays := set(weights) - set(names):
+    if strays := set(files) - set(names):
         raise PathfeatError(f"Weights were given for {', '.join(strays)}, but the encoder is {name}.")
     chosen = choose_devices(device, precision)
     precision = choose_precision(precision, chosen[0])
-    return Encoder(tuple(Network(find_spec(part), weights.get(part), chosen, precision) for part in names), device)
+    networks = tuple(Network(spec, files.get(spec.name), chosen, precision, cells) for spec in specs)
+    return Encoder(networks, device, cells)
+
+
+def _specs(choice: EncoderChoice | Sequence[EncoderChoice]) -> list[EncoderSpec]:
+    if isinstance(choice, str):
+        return [find_spec(part.strip()) for part in choice.split("+")]
+    if isinstance(choice, torch.nn.Module):
+        return [EncoderSpec.of(choice)]
+    return [choice] if isinstance(choice, EncoderSpec) else [spec for part in choice for spec in _specs(part)]
 
 
 def _reload(keys: list[str], *arguments: Any) -> Encoder:

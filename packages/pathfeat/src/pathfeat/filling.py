@@ -45,11 +45,10 @@ class _Track:
         if not self.variants:
             return self.network(group.pixels[rows])
         seeds = ([(group.index, cell, v) for cell in group.cells[rows]] for v in range(self.variants))
-        return np.hstack([self.network(augment(group.pixels[rows], seed)) for seed in seeds])
+        return np.stack([self.network(augment(group.pixels[rows], seed)) for seed in seeds], axis=1)
 
     def gather(self, batches: Batches) -> NDArray[np.float32]:
-        flat = gather(batches, self.network.width * max(1, self.variants))
-        return flat.reshape(-1, self.variants, self.network.width) if self.variants else flat
+        return gather(batches, (self.variants, *self.network.shape) if self.variants else self.network.shape)
 
 
 def _tracks(encoder: Encoder, augmentations: int) -> list[_Track]:
@@ -88,7 +87,7 @@ def fill_store(
 
 
 def read_features(store: FeatureStore, encoder: Encoder, group: int, augmentations: int = 0) -> NDArray[np.float32]:
-    """(patches, 1 + augmentations, width), with the plain patch first.
+    """(patches, 1 + augmentations, *encoder.shape), with the plain patch first.
 
     A network that takes no augmentation repeats its plain features in every variant.
     """
@@ -97,8 +96,8 @@ def read_features(store: FeatureStore, encoder: Encoder, group: int, augmentatio
         part = store.read(network.key, group)[1][:, np.newaxis]
         if augmentations and network.spec.augmented:
             part = np.concatenate([part, store.read(_Track(network, augmentations).name, group)[1]], axis=1)
-        parts.append(np.broadcast_to(part, (len(part), 1 + augmentations, network.width)))
-    return np.concatenate(parts, axis=2)
+        parts.append(np.broadcast_to(part, (len(part), 1 + augmentations, *network.shape)))
+    return encoder.join(parts)
 
 
 def read_tissue(store: FeatureStore, group: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:

@@ -1,7 +1,9 @@
 """A network with its preprocessing and pooling: uint8 patches in, features out."""
 
+import math
 from contextlib import nullcontext
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,17 +12,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from pathfeat.catalogue import EncoderSpec
+from pathfeat.errors import PathfeatError
+from pathfeat.spec import EncoderSpec
 
 
 class Prepared(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, spec: EncoderSpec, network: nn.Module) -> None:
+    def __init__(self, spec: EncoderSpec, network: nn.Module, cells: int | None = None) -> None:
         super().__init__()
-        _fold_batch_norms(network)
-        self.spec, self.network = spec, network.to(memory_format=torch.channels_last)
+        if isinstance(spec.architecture, str):  # Nothing is certain of a user's own network.
+            _fold_batch_norms(network)
+            network = network.to(memory_format=torch.channels_last)
+        self.spec, self.cells = spec, cells
+        self.network: Any = network
         for name, values in (("mean", spec.mean), ("std", spec.std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
         self._input_dtype, self._autocast = torch.float32, False
@@ -39,15 +45,50 @@ class Prepared(nn.Module):
         self._input_dtype = torch.float16
 
     def forward(self, patches: Tensor) -> Tensor:
-        """(N, H, W, 3) uint8, of any size, to (N, width) float32."""
+        """(N, H, W, 3) uint8, of any size, to float32 (N, width), or with `cells` to (N, cells, cells, width)."""
         kept = slice(self.spec.margin_px, self.spec.margin_px + self.spec.input_px)
         pixels = resized(patches, self.spec)[:, kept, kept].permute(0, 3, 1, 2).float()
         batch = ((pixels - self.mean) / self.std).to(self._input_dtype)
         with torch.autocast(batch.device.type, torch.float16) if self._autocast else nullcontext():
-            features: Tensor = self.network(batch).float()
+            outputs = self._outputs(batch)
+        return torch.cat([self._pooled(output.float()) for output in outputs], -1)
+
+    def _outputs(self, batch: Tensor) -> list[Tensor]:
+        """Each is vectors, tokens, or feature maps as (N, width, rows, columns)."""
+        network, stages = self.network, list(self.spec.stages)
+        if stages:
+            return list(network.forward_intermediates(batch, indices=stages, stop_early=True, intermediates_only=True))
+        if self.cells and isinstance(self.spec.architecture, str):
+            maps = network.forward_features(batch)
+            if maps.ndim == 4:
+                return [maps.permute(0, 3, 1, 2) if getattr(network, "output_fmt", None) == "NHWC" else maps]
+            return [network.forward_head(maps)]
+        output = network(batch)
+        wanted = (2, 4) if self.spec.mean_of_tokens_from is None else (3,)
+        if not isinstance(output, Tensor) or output.ndim not in wanted:
+            given = tuple(output.shape) if isinstance(output, Tensor) else f"a {type(output).__name__}"
+            raise PathfeatError(
+                f"{self.spec.name} gives {given}. Wrap it in a module that gives (N, width) "
+                "or (N, width, rows, columns), and give that as `encoder`."
+            )
+        return [output]
+
+    def _pooled(self, output: Tensor) -> Tensor:
+        if output.ndim == 4:
+            return _in_cells(output, self.cells) if self.cells else output.mean((2, 3))
         if (first := self.spec.mean_of_tokens_from) is not None:
-            return torch.cat([features[:, 0], features[:, first:].mean(1)], 1)
-        return features
+            output = torch.cat([output[:, 0], output[:, first:].mean(1)], 1)
+        return output[:, None, None] if self.cells else output
+
+
+def _in_cells(maps: Tensor, cells: int) -> Tensor:
+    """The mean over each cell's area, so that the mean of the cells is that of the map, whatever its size."""
+    for axis in (2, 3):
+        size = maps.shape[axis]
+        if (repeats := cells // math.gcd(size, cells)) > 1:
+            maps = torch.stack([maps] * repeats, axis + 1).flatten(axis, axis + 1)
+        maps = torch.unflatten(maps, axis, (cells, -1)).mean(axis + 1)
+    return maps.permute(0, 2, 3, 1)
 
 
 def as_tensor(patches: NDArray[np.uint8]) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pathfeat.artefacts import paint_artefacts
+from pathfeat.writing import whole
 
 _CROP_PX, _BATCH = 64, 16
 _PIECE_PX, _CONTEXT_PX = 1024, 32
@@ -80,11 +81,12 @@ class TissueSegmenter(nn.Module):
             advance(1)
         return model.eval()
 
-    def save(self, file: Path) -> None:
-        save_file({name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}, file)
+    def save(self, file: str | Path) -> None:
+        with whole(Path(file)) as draft:
+            save_file({name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}, draft)
 
     @classmethod
-    def load(cls, file: Path, device: torch.device | str = "cpu") -> "TissueSegmenter":
+    def load(cls, file: str | Path, device: torch.device | str = "cpu") -> "TissueSegmenter":
         model = cls()
         model.load_state_dict(load_file(file))
         return model.to(device).eval()

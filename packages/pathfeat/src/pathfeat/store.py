@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import shutil
-import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from pathfeat.errors import PathfeatError
+from pathfeat.writing import whole
 
 FORMAT_VERSION = 1
 
@@ -39,21 +39,28 @@ class FeatureStore:
 
     @classmethod
     def find_or_create(
-        cls, folder: str | Path, name: str, shape: tuple[int, int], description: Mapping[str, Any]
+        cls,
+        folder: str | Path,
+        name: str,
+        shape: tuple[int, int],
+        description: Mapping[str, Any],
+        formerly: Mapping[str, Any] | None = None,
     ) -> "FeatureStore":
-        """The store for `description`, which must hold the input's identity and all that decides its patches."""
-        attributes = {
-            "format_version": FORMAT_VERSION,
-            "shape": list(shape),
-            "description": dict(description),
-        }
-        key = hashlib.sha256(json.dumps(attributes, sort_keys=True).encode()).hexdigest()[:16]
-        path = Path(folder) / f"{name[:100]}.{key}.zarr"
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = tempfile.mkdtemp(prefix=".", dir=path.parent)
+        """The store for `description`, which must hold the input's identity and all that decides its patches.
+
+        `name` only labels a new store. One that an earlier release made for `formerly` is taken over.
+        """
+        attributes = _attributes(shape, description)
+        path = Path(folder) / f"{name[:100]}.{_key(attributes)}.zarr"
+        if found := _find(path, attributes):
+            return cls(found)
+        if formerly is not None and (old := _find(path, _attributes(shape, formerly))):
+            with suppress(OSError):  # Another run has moved it, or the folder is read-only.
+                old.rename(path)
+                zarr.open_group(path, mode="r+").attrs["pathfeat"] = attributes
+            return cls(path if path.exists() else old)
+        with whole(path, folder=True) as draft:
             zarr.create_group(draft, attributes={"pathfeat": attributes})
-            _publish(draft, path)
         return cls(path)
 
     def has(self, name: str, group: int) -> bool:
@@ -93,23 +100,25 @@ class FeatureStore:
         return self._arrays[name]
 
     def _create(self, name: str, value_shape: tuple[int, ...]) -> None:
-        draft = tempfile.mkdtemp(prefix=".", dir=self.path)
-        zarr.create_array(
-            draft,
-            shape=(self.groups, self.cells, *value_shape),
-            chunks=(1, self.cells, *value_shape),
-            dtype="float32",
-            fill_value=np.nan,
-            compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
-        )
-        _publish(draft, self.path / name)
+        with whole(self.path / name, folder=True) as draft:
+            zarr.create_array(
+                draft,
+                shape=(self.groups, self.cells, *value_shape),
+                chunks=(1, self.cells, *value_shape),
+                dtype="float32",
+                fill_value=np.nan,
+                compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+            )
 
 
-def _publish(draft: str, path: Path) -> None:
-    """Move a finished folder into place. If another run got there first, its folder is the same."""
-    try:
-        Path(draft).rename(path)
-    except OSError:
-        shutil.rmtree(draft)
-        if not path.is_dir():
-            raise
+def _attributes(shape: tuple[int, int], description: Mapping[str, Any]) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "shape": list(shape), "description": dict(description)}
+
+
+def _key(attributes: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(attributes, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _find(usual: Path, attributes: Mapping[str, Any]) -> Path | None:
+    """A store with these attributes beside `usual`, under any name. The folder is listed only if need be."""
+    return usual if usual.exists() else min(usual.parent.glob(f"*.{_key(attributes)}.zarr"), default=None)

@@ -1,27 +1,33 @@
 """An encoder's network with its weights, from the hub or a file, loaded strictly."""
 
+import copy
 import hashlib
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import torch
-from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from pathfeat.catalogue import EncoderSpec
 from pathfeat.errors import PathfeatError
+from pathfeat.hub import fetch
+from pathfeat.spec import EncoderSpec
 
 # Tables that older Swin checkpoints store and timm now computes.
 _DERIVED = ("relative_position_index", "attn_mask")
+_USUAL_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
-def load_network(spec: EncoderSpec, file: Path) -> nn.Module:
+def load_network(spec: EncoderSpec, file: Path | None) -> nn.Module:
     """The network in evaluation mode. Every weight comes from the file: none stays random."""
+    if isinstance(spec.architecture, nn.Module):
+        return copy.deepcopy(spec.architecture).cpu().float().eval().requires_grad_(False)
     import timm  # Importing it takes seconds.
 
-    network: Any = timm.create_model(spec.architecture, pretrained=False, num_classes=0, **spec.arguments)
+    assert file is not None
+    if not timm.is_model(spec.architecture):
+        raise PathfeatError(f"{spec.name} is a {spec.architecture}, which this version of timm lacks. Upgrade timm.")
+    network: Any = timm.create_model(spec.architecture, pretrained=False, **{**spec.arguments, "num_classes": 0})
     for name in spec.removed:
         setattr(network, name, nn.Identity())
     heads = network.pretrained_cfg["classifier"]
@@ -46,33 +52,15 @@ def weights_hash(network: nn.Module) -> str:
     for name, tensor in sorted(network.state_dict().items()):
         if tensor.is_floating_point():
             digest.update(name.encode())
-            digest.update(tensor.contiguous().numpy().data)
+            digest.update(tensor.cpu().float().contiguous().numpy().data)
     return digest.hexdigest()
 
 
 def download(spec: EncoderSpec) -> Path:
     """The published weights, from the hub or its cache."""
-    remedy = f"Give a local copy with `weights={spec.name}=FILE`."
     if spec.hub_id is None:
-        raise PathfeatError(f"{spec.name} has no published weights. {remedy}")
-    try:
-        # Asking the cache first keeps a run with cached weights off the network altogether.
-        return Path(huggingface_hub.hf_hub_download(spec.hub_id, spec.hub_file, local_files_only=True))
-    except LocalEntryNotFoundError:
-        pass
-    try:
-        return Path(huggingface_hub.hf_hub_download(spec.hub_id, spec.hub_file))
-    except GatedRepoError as error:
-        raise PathfeatError(
-            f"The weights of {spec.name} could not be downloaded: they are gated. Ask for access at "
-            f"huggingface.co/{spec.hub_id}, then set HF_TOKEN to a token of that account. {remedy}"
-        ) from error
-    except Exception as error:  # The HTTP client's errors share no base class with the hub's.
-        raise PathfeatError(
-            f"The weights of {spec.name} could not be downloaded from huggingface.co/{spec.hub_id} "
-            f"({type(error).__name__}). Check the connection, HF_HUB_OFFLINE and, for a gated model, HF_TOKEN. "
-            f"Without a connection, fetch {spec.hub_file} elsewhere. {remedy}"
-        ) from error
+        raise PathfeatError(f"{spec.name} has no published weights. Give a file with `weights={spec.name}=FILE`.")
+    return fetch(spec.hub_id, (spec.hub_file,) if spec.hub_file else _USUAL_FILES, spec.name)
 
 
 def _read(file: Path) -> dict[str, Tensor]:

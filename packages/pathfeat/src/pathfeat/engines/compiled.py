@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pathfeat.catalogue import EncoderSpec
 from pathfeat.prepared import as_tensor, resized
+from pathfeat.spec import EncoderSpec
 
 
 def openvino() -> ModuleType:

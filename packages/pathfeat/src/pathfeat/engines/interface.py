@@ -13,4 +13,4 @@ class Engine(Protocol):
     """How many calls at once keep the hardware busy."""
 
     def __call__(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """(N, H, W, 3) to (N, width), for any N above 0."""
+        """(N, H, W, 3) to their features, for any N above 0."""

@@ -1,4 +1,4 @@
-"""Networks converted to OpenVINO's form, and the cache that spares converting them, or even building them, again."""
+"""Networks converted for OpenVINO, and the cache that spares converting them, or even building them, again."""
 
 import hashlib
 import io
@@ -8,7 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,13 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from pathfeat.catalogue import EncoderSpec
 from pathfeat.engines.compiled import CompiledEngine, openvino
 from pathfeat.engines.eager import EagerEngine
 from pathfeat.engines.probes import probe_patches
 from pathfeat.errors import PathfeatError
 from pathfeat.prepared import Prepared, as_tensor, resized
+from pathfeat.spec import EncoderSpec
+from pathfeat.writing import whole
 
 FORMAT_VERSION = 1
 _LEAST_COSINE = {"fp32": 0.99999, "int8": 0.97}
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
+class CompiledNetwork:
     graph: bytes
     """OpenVINO's XML."""
     weights: np.ndarray
@@ -42,56 +43,58 @@ class Form:
     sha256: str
 
     @classmethod
-    def of(cls, model: Any, weights_sha256: str) -> "Form":
+    def of(cls, model: Any, weights_sha256: str) -> "CompiledNetwork":
         with tempfile.TemporaryDirectory() as folder:
-            openvino().save_model(model, xml := Path(folder) / "form.xml", compress_to_fp16=False)
+            openvino().save_model(model, xml := Path(folder) / "network.xml", compress_to_fp16=False)
             graph, weights = xml.read_bytes(), np.fromfile(xml.with_suffix(".bin"), np.uint8)
         return cls(graph, weights, weights_sha256, _digest(graph, weights))
 
     @classmethod
-    def read(cls, file: Path) -> "Form":
+    def read(cls, file: Path) -> "CompiledNetwork":
         try:
             with safe_open(file, "np") as stored:
                 format_version, weights_sha256, sha256 = stored.metadata()["pathfeat"].split()
-                form = cls(stored.get_tensor("graph").tobytes(), stored.get_tensor("weights"), weights_sha256, sha256)
+                compiled = cls(
+                    stored.get_tensor("graph").tobytes(), stored.get_tensor("weights"), weights_sha256, sha256
+                )
         except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
             raise PathfeatError(f"{file}: is not a whole compiled encoder ({error}). Copy it again.") from error
         if format_version != str(FORMAT_VERSION):
             raise PathfeatError(f"{file}: was written by a newer version. Upgrade pathfeat.")
-        if sha256 != _digest(form.graph, form.weights):
+        if sha256 != _digest(compiled.graph, compiled.weights):
             raise PathfeatError(f"{file}: is damaged (its checksum is wrong). Copy it again.")
-        return form
+        return compiled
 
     def write(self, file: Path) -> None:
-        """safetensors writes a temporary file and renames it."""
         tensors = {"graph": np.frombuffer(self.graph, np.uint8), "weights": self.weights}
-        save_file(tensors, file, {"pathfeat": f"{FORMAT_VERSION} {self.weights_sha256} {self.sha256}"})
+        with whole(file) as draft:
+            save_file(tensors, draft, {"pathfeat": f"{FORMAT_VERSION} {self.weights_sha256} {self.sha256}"})
 
     def model(self) -> Any:
         return openvino().Core().read_model(self.graph, openvino().Tensor(self.weights, shared_memory=True))
 
 
-def cached_form(
-    spec: EncoderSpec, weights: Path, precision: str, build: Callable[[], tuple[Prepared, str]]
-) -> Form | None:
-    """The form of what `build` returns, a network and its weights' hash. None if it does not convert faithfully."""
-    with weights.open("rb") as stream:
-        source = hashlib.file_digest(stream, "sha256").hexdigest()
-    key = repr((replace(spec, arguments={}), source, precision, version("openvino"), version("pathfeat")))
+def compile_once(
+    spec: EncoderSpec, source: str, precision: str, build: Callable[[], tuple[Prepared, str]]
+) -> CompiledNetwork | None:
+    """Compile what `build` returns, a network and its weights' hash. None if it does not convert faithfully.
+
+    `source` stands for all that `build` depends on besides `spec`.
+    """
+    key = repr((spec.digest, source, precision, version("openvino"), version("pathfeat")))
     folder = Path(os.environ.get("PATHFEAT_CACHE") or platformdirs.user_cache_path("pathfeat"))
-    file = folder / f"{spec.name}.{precision}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.safetensors"
+    file = folder / f"{spec.file_stem}.{precision}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.safetensors"
     with suppress(PathfeatError):
-        return Form.read(file)
+        return CompiledNetwork.read(file)
     module, weights_sha256 = build()
     log.info("Compiling %s for the CPU. This is done once.", spec.name)
     model = _convert(module, precision)
     if model is None:
         return None
-    form = Form.of(model, weights_sha256)
+    compiled = CompiledNetwork.of(model, weights_sha256)
     with suppress(OSError, SafetensorError):  # A cache that cannot be written only costs time.
-        folder.mkdir(parents=True, exist_ok=True)
-        form.write(file)
-    return form
+        compiled.write(file)
+    return compiled
 
 
 def _convert(module: Prepared, precision: str) -> Any:
@@ -104,13 +107,15 @@ def _convert(module: Prepared, precision: str) -> Any:
             rewrites = {conv2d: torch.export.default_decompositions()[conv2d]}
             program = torch.export.export(module, (inputs[0],)).run_decompositions(rewrites)
             model = openvino().convert_model(program, input=list(inputs[0].shape))
+        except PathfeatError:
+            raise
         except Exception as error:  # Tracing runs the network's own code, which can raise anything.
             log.warning("%s cannot be compiled (%s).", module.spec.name, type(error).__name__)
             return None
         if precision == "int8":
             model = _quantise(model, list(inputs[2:].numpy()), module.has_layer_norm)
     engines = (CompiledEngine(module.spec, model), EagerEngine(module, torch.device("cpu")))
-    compiled, plain = (torch.from_numpy(engine(patches[:2])).double() for engine in engines)
+    compiled, plain = (torch.from_numpy(engine(patches[:2])).flatten(1).double() for engine in engines)
     cosine = torch.cosine_similarity(compiled, plain).min()
     if not cosine >= _LEAST_COSINE[precision]:
         log.warning("%s gives other features when compiled to %s (cosine %.5f).", module.spec.name, precision, cosine)
