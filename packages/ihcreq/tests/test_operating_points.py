@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit, logit
 from scipy.stats import ttest_ind
 
 from ihcreq.errors import IhcreqError
 from ihcreq.impact import Group, Prices, expected_impact, observed_impact, welch_interval
-from ihcreq.thresholds import Rate, threshold_for
+from mil3d.thresholds import Rate, threshold_for
 
 
 def test_the_papers_operating_point_with_false_orders_charged_to_the_negatives():
@@ -47,8 +48,16 @@ def test_a_case_gains_only_if_every_needed_block_is_ordered():
 def test_the_threshold_reaches_its_sensitivity_on_new_slides(count):
     random, truth = np.random.default_rng(0), np.arange(2 * count) < count
     # Positive scores are uniform, so the sensitivity of a threshold t is 1 - t.
-    thresholds = [threshold_for(0.9, random.random(2 * count) - 0.5 * ~truth, truth) for _ in range(500)]
-    assert 0.895 < 1 - np.mean(np.maximum(thresholds, 0)) < 0.95
+    thresholds = [threshold_for(0.9, random.random(2 * count) / (1 + ~truth), truth) for _ in range(500)]
+    assert 0.895 < 1 - np.mean(thresholds) < 0.95
+
+
+@given(st.integers(0, 1000), st.floats(-5, 5))
+def test_the_threshold_follows_a_change_of_prevalence(seed, shift):
+    truth = np.arange(20) < 10
+    log_odds = np.random.default_rng(seed).normal(size=20) + 4 * truth
+    usual, shifted = (logit(threshold_for(0.9, expit(log_odds + by), truth)) for by in (0, shift))
+    assert shifted == pytest.approx(usual + shift)
 
 
 def test_showing_ninety_percent_takes_29_patients_without_a_miss():

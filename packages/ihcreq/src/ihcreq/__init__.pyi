@@ -1,7 +1,7 @@
 from .decision import Decision, decide, not_assessed
 from .ensemble import TileOutputs
 from .errors import IhcreqError
-from .evaluation import HeldOut, cross_validate, operating_thresholds
+from .evaluation import HeldOut, Rate, cross_validate, hold_out, operating_thresholds
 from .feature_space import FeatureSpace
 from .impact import Group, Prices, expected_impact, observed_impact, welch_interval
 from .members.heads import Heads
@@ -13,7 +13,6 @@ from .requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_p
 from .saving import load_requester, save_requester
 from .slide_vector import baselines, slide_vector
 from .slides import Examples, LabelledSlide, Reader, Tiles
-from .thresholds import Rate
 
 __all__ = [
     "FEWEST_PATIENTS",
@@ -45,6 +44,7 @@ __all__ = [
     "decide",
     "expected_impact",
     "fit_requester",
+    "hold_out",
     "load_requester",
     "member_kind",
     "member_names",

@@ -9,8 +9,9 @@ from ihcreq.errors import IhcreqError
 from ihcreq.members.interface import Runtime
 from ihcreq.requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_patients, fit_requester
 from ihcreq.slides import LabelledSlide
-from ihcreq.thresholds import threshold_for
 from mil3d.folds import patient_folds
+from mil3d.thresholds import Rate as Rate
+from mil3d.thresholds import threshold_for
 
 SENSITIVITIES = (0.6, 0.75, 0.9)
 """The paper's three operating points."""
@@ -36,32 +37,26 @@ def operating_thresholds(slides: Sequence[LabelledSlide], scores: np.ndarray, st
     return {aim: threshold_for(aim, scores, requested) for aim in sorted({*SENSITIVITIES, stated})}
 
 
-def cross_validate(
-    slides: Sequence[LabelledSlide],
-    settings: Settings,
-    folds: int = 5,
-    runtime: Runtime | None = None,
-    groups: Sequence[str] | None = None,
+def hold_out(
+    training: Sequence[LabelledSlide], test: Sequence[LabelledSlide], settings: Settings, runtime: Runtime | None = None
 ) -> list[HeldOut]:
-    """One for each slide. Scores are calibrated to the cohort's own prevalence, where they can be checked.
+    """One for each of `test`. Scores keep the training slides' prevalence, at which they can be checked."""
+    if shared := {slide.patient for slide in training} & {slide.patient for slide in test}:
+        raise IhcreqError(f"Patient {min(shared)} has slides in both `training` and `test`. Keep them on one side.")
+    requester, scores = fit_requester(training, replace(settings, prevalence=None), runtime)
+    thresholds = operating_thresholds(training, scores, settings.sensitivity)
+    return [HeldOut.of(slide, requester, thresholds) for slide in test]
 
-    With `groups`, such as each slide's site, every group is held out in turn, and a fold is a group's place in sorted
-    order. A patient who is also in another group is then left out of training too.
-    """
+
+def cross_validate(
+    slides: Sequence[LabelledSlide], settings: Settings, folds: int = 5, runtime: Runtime | None = None
+) -> list[HeldOut]:
+    """One for each slide, from folds of patients."""
     requested, patients = [slide.requested for slide in slides], [slide.patient for slide in slides]
     check_patients(requested, patients, FEWEST_PATIENTS + 2)
-    if groups is None:
-        assigned = patient_folds(requested, patients, folds, settings.seed)
-    elif len(groups) != len(slides) or len(set(groups)) < 2:
-        raise IhcreqError("Give `groups` one name for each slide, and at least two different names.")
-    else:
-        assigned = np.unique(groups, return_inverse=True)[1]
-    results = {}
+    assigned, results = patient_folds(requested, patients, folds, settings.seed), {}
     for fold in np.unique(assigned).tolist():
-        tested = {patients[i] for i in np.flatnonzero(assigned == fold).tolist()}
-        training = [slide for slide in slides if slide.patient not in tested]
-        requester, scores = fit_requester(training, replace(settings, prevalence=None), runtime)
-        thresholds = operating_thresholds(training, scores, settings.sensitivity)
-        for index in np.flatnonzero(assigned == fold).tolist():
-            results[index] = replace(HeldOut.of(slides[index], requester, thresholds), fold=fold)
+        training, test = (np.flatnonzero(side).tolist() for side in (assigned != fold, assigned == fold))
+        found = hold_out([slides[i] for i in training], [slides[i] for i in test], settings, runtime)
+        results |= {index: replace(one, fold=fold) for index, one in zip(test, found, strict=True)}
     return [results[index] for index in range(len(slides))]

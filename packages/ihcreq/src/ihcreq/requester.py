@@ -15,9 +15,9 @@ from ihcreq.members.heads import Heads
 from ihcreq.members.interface import MemberKind, Runtime
 from ihcreq.slide_vector import baselines, slide_vector
 from ihcreq.slides import LabelledSlide, Tiles
-from ihcreq.thresholds import threshold_for
 from mil3d.calibration import Platt
 from mil3d.folds import patient_folds, patients_by_class
+from mil3d.thresholds import threshold_for
 
 FEWEST_PATIENTS = 3
 """Of each class. The booster is tested on one, learns from another, whose tiles were scored by a third's members."""

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
+from scipy.special import betaincinv, expit, logit
 
 from mil3d.errors import Mil3dError
 
 
 def threshold_for(sensitivity: float, scores: ArrayLike, truth: ArrayLike) -> float:
-    """From out-of-fold scores, a threshold that a new positive reaches with at least that probability.
+    """From out-of-fold probabilities, a threshold that a new positive reaches with at least that probability.
 
     A new score is as likely to fall in any of the n + 1 gaps between n known ones, so only
     floor((n + 1)(1 - sensitivity)) of the gaps may lie below. The threshold then drops halfway to the next
-    negative, which costs no false call.
+    negative, which costs no false call. Halfway is in log-odds, so that a change of prevalence changes no call.
     """
     if not 0 < sensitivity <= 1:
         raise Mil3dError(f"The sensitivity must be above 0 and at most 1, not {sensitivity}.")
@@ -23,7 +23,10 @@ def threshold_for(sensitivity: float, scores: ArrayLike, truth: ArrayLike) -> fl
     positives = np.sort(values[positive])
     lowest_caught = positives[max(0, math.floor((len(positives) + 1) * (1 - sensitivity) + 1e-9) - 1)]
     below = values[~positive & (values < lowest_caught)]
-    return float((lowest_caught + below.max()) / 2 if below.size else lowest_caught)
+    if not below.size:
+        return float(lowest_caught)
+    halfway = expit(logit(np.clip([below.max(), lowest_caught], 1e-15, 1 - 1e-15)).mean())
+    return float(np.clip(halfway, np.nextafter(below.max(), 1), lowest_caught))
 
 
 @dataclass(frozen=True)
