@@ -1,3 +1,4 @@
+from .cases import BlockDecision, CaseDecision, SlideDecision, decide_cases, loose_key
 from .decision import Decision, decide, not_assessed
 from .ensemble import TileOutputs
 from .errors import IhcreqError
@@ -18,6 +19,8 @@ __all__ = [
     "FEWEST_PATIENTS",
     "REASONS",
     "Assessment",
+    "BlockDecision",
+    "CaseDecision",
     "Decision",
     "Examples",
     "FeatureSpace",
@@ -34,6 +37,7 @@ __all__ = [
     "ResidualAttention",
     "Runtime",
     "Settings",
+    "SlideDecision",
     "TileOutputs",
     "Tiles",
     "TrainingSet",
@@ -42,10 +46,12 @@ __all__ = [
     "check_patients",
     "cross_validate",
     "decide",
+    "decide_cases",
     "expected_impact",
     "fit_requester",
     "hold_out",
     "load_requester",
+    "loose_key",
     "member_kind",
     "member_names",
     "not_assessed",

@@ -54,7 +54,8 @@ def cross_validate(
     """One for each slide, from folds of patients."""
     requested, patients = [slide.requested for slide in slides], [slide.patient for slide in slides]
     check_patients(requested, patients, FEWEST_PATIENTS + 2)
-    assigned, results = patient_folds(requested, patients, folds, settings.seed), {}
+    assigned = patient_folds(requested, patients, folds, settings.seed)
+    results: dict[int, HeldOut] = {}
     for fold in np.unique(assigned).tolist():
         training, test = (np.flatnonzero(side).tolist() for side in (assigned != fold, assigned == fold))
         found = hold_out([slides[i] for i in training], [slides[i] for i in test], settings, runtime)
