@@ -1,9 +1,10 @@
 """The one path from patches to stored features."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ class PatchGroup:
     pixels: NDArray[np.uint8]
     tissue: NDArray[np.float32]
     """The share of each patch that is tissue."""
+    measures: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Further numbers for each patch, to be stored under these names."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ def fill_store(
         group, work = waiting.popleft()
         for track, batches in work.items():
             store.write(track.name, group.index, group.cells, track.gather(batches))
-        store.write(TISSUE, group.index, group.cells, group.tissue)
+        for name, values in {**group.measures, TISSUE: group.tissue}.items():
+            store.write(name, group.index, group.cells, values)
         return group
 
     with encoder.workers() as submit:

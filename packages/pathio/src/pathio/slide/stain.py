@@ -15,6 +15,12 @@ _STANDARD_STRENGTHS = np.array([1.9705, 1.0308])
 _DENSITY = (-np.log(np.maximum(np.arange(256), 1) / 255)).astype(np.float32)
 
 
+def optical_density(rgb: RGB, cells: int) -> NDArray[np.float32]:
+    """(cells, cells, 3): the mean over each cell of a square."""
+    density = cv2.LUT(cv2.resize(rgb, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), _DENSITY)
+    return np.asarray(cv2.resize(density, (cells, cells), interpolation=cv2.INTER_AREA), np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class StainNormaliser:
     matrix: NDArray[np.float32]
