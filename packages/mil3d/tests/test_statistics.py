@@ -64,3 +64,12 @@ def test_kappa():
     pairs = [(1, 1)] * 4 + [(0, 0)] * 4 + [(0, 1), (1, 0)]
     assert reader_kappa([{"a": a, "b": b} for a, b in pairs]) == pytest.approx(0.6)
     assert reader_kappa([{"a": 1}, {"a": 0}]) is None
+
+
+def test_a_weight_in_reliability_is_a_repeat():
+    truth, stated, repeats = np.array([0, 1, 0, 1, 1]), np.array([0.1, 0.15, 0.7, 0.75, 0.9]), [3, 1, 2, 1, 4]
+    weighted = reliability(truth, stated, weights=repeats)
+    repeated = reliability(truth.repeat(repeats), stated.repeat(repeats))
+    for name in ("brier", "expected_error", "predicted", "observed"):
+        assert getattr(weighted, name) == pytest.approx(getattr(repeated, name))
+    assert weighted.counts == [2, 2, 1]

@@ -21,13 +21,20 @@ class Reliability:
     counts: list[int]
 
 
-def reliability(truth: ArrayLike, probabilities: ArrayLike, bins: int = 5) -> Reliability:
-    """Predicted against observed frequency, in the equal-width bins that hold anything."""
+def reliability(
+    truth: ArrayLike, probabilities: ArrayLike, bins: int = 5, weights: ArrayLike | None = None
+) -> Reliability:
+    """Predicted against observed frequency, in the equal-width bins that hold anything.
+
+    `weights`, one above 0 for each sample, enter every figure but `counts`.
+    """
     actual, stated = np.asarray(truth, np.float64), np.asarray(probabilities, np.float64)
+    weight = np.ones_like(stated) if weights is None else np.asarray(weights, np.float64)
     _, which, counts = np.unique(np.minimum(stated * bins // 1, bins - 1), return_inverse=True, return_counts=True)
-    predicted, observed = (np.bincount(which, values) / counts for values in (stated, actual))
-    error = float(np.average(np.abs(predicted - observed), weights=counts))
-    brier = float(np.square(stated - actual).mean())
+    totals = np.bincount(which, weight)
+    predicted, observed = (np.bincount(which, weight * values) / totals for values in (stated, actual))
+    error = float(np.average(np.abs(predicted - observed), weights=totals))
+    brier = float(np.average(np.square(stated - actual), weights=weight))
     return Reliability(brier, error, predicted.tolist(), observed.tolist(), counts.tolist())
 
 
