@@ -53,8 +53,8 @@ def test_a_downsample_near_four_serves_a_scale_of_four_and_is_never_truncated(tm
 def test_an_ome_tiff_level_padded_to_whole_tiles_is_not_stretched(tmp_path):
     rgb = RGB[:400, :400]
     with tifffile.TiffWriter(tmp_path / "s.ome.tif") as tiff:
-        tiff.write(rgb, tile=(256, 256), subifds=1)
-        tiff.write(np.pad(rgb[::2, ::2], [(0, 56), (0, 56), (0, 0)]), tile=(256, 256), subfiletype=1)
+        tiff.write(rgb, tile=(128, 128), subifds=1)
+        tiff.write(np.pad(rgb[::2, ::2], [(0, 56), (0, 56), (0, 0)]), tile=(128, 128), subfiletype=1)
     with open_slide(tmp_path / "s.ome.tif", 1) as slide:
         np.testing.assert_array_equal(slide.overview(2), rgb[::2, ::2])
 
@@ -128,6 +128,7 @@ class FakeISyntax:
     """pyisyntax's interface. No tool writes iSyntax, so its decoder cannot be tested here."""
 
     level_dimensions, level_downsamples, mpp_x, mpp_y = ((512, 400), (128, 100)), (1, 4), 0.25, 0.25
+    barcode = "S24-1"
 
     def __enter__(self):
         return self
@@ -149,6 +150,7 @@ def isyntax(tmp_path, monkeypatch):
 def test_isyntax_is_asked_in_each_levels_own_pixels(isyntax):
     with open_slide(isyntax) as slide:
         assert (slide.shape, slide.mpp) == ((400, 512), (0.25, 0.25))
+        assert slide.properties["isyntax.barcode"] == "S24-1"
         np.testing.assert_array_equal(slide.read((10, 20), (30, 30), 1), RGB[40:160:4, 80:200:4])
 
 

@@ -11,7 +11,7 @@ import tifffile
 import zarr
 from PIL import Image
 
-from pathio import PathioError, find_volumes, is_slide, open_volume, stamp, volume_name
+from pathio import Biopsy, PathioError, ReadOptions, find_volumes, is_slide, open_volume, stamp, volume_name
 
 VOXELS = np.random.default_rng(0).integers(0, 65535, (2, 12, 20, 30), np.uint16)
 save = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("volume_writers.py")))
@@ -124,9 +124,24 @@ def test_unfused_tiles_are_refused(tmp_path, write):
 
 
 @pytest.mark.parametrize("write", [save.bdv, save.bdv_n5, save.imaris, save.zarr_04, save.ome_tiff])
-def test_several_time_points_are_refused(tmp_path, write):
-    with pytest.raises(PathioError, match="2 time points"):
-        open_volume(write(tmp_path, VOXELS, times=2))
+def test_one_of_several_time_points_must_be_chosen(tmp_path, write):
+    with open_volume(write(tmp_path, VOXELS, times=3)) as volume:
+        assert (volume.time_points, volume.shape) == (3, (12, 20, 30))
+        for unchosen in (lambda: volume.read([0]), lambda: Biopsy(volume), lambda: volume.at(3)):
+            with pytest.raises(PathioError, match=r"time points.*`time`"):
+                unchosen()
+        for time in range(3):
+            biopsy = Biopsy(volume, ReadOptions(time=time))
+            assert biopsy.settings()["time"] == time
+            np.testing.assert_array_equal(biopsy.volume.read([0, 1]), np.roll(VOXELS, time, axis=-1))
+            assert biopsy.volume.sources == volume.sources
+
+
+def test_a_single_time_point_is_no_setting(tmp_path):
+    with open_volume(save.zarr_04(tmp_path, VOXELS)) as volume:
+        assert "time" not in Biopsy(volume, ReadOptions(time=0)).settings()
+        with pytest.raises(PathioError, match="only one time point"):
+            Biopsy(volume, ReadOptions(time=1))
 
 
 @pytest.mark.parametrize(

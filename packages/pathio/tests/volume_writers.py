@@ -1,9 +1,12 @@
 """(2, z, y, x) voxels of 2 x 1 x 0.5 um saved in every format, by its specification and without pathio."""
 
 import json
+import shutil
 import struct
 import zlib
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import h5py
@@ -13,6 +16,14 @@ import tifffile
 import zarr
 
 VOXEL_UM = (2, 1, 0.5)
+
+
+def over_time(voxels, times):
+    return np.stack([np.roll(voxels, time, axis=-1) for time in range(times)])
+
+
+def views(voxels, times):
+    return ((time, view) for time, one in enumerate(over_time(voxels, times)) for view in enumerate(one))
 
 
 def bdv_xml(folder, loader, unit="um", attribute="channel"):
@@ -29,7 +40,7 @@ def bdv_xml(folder, loader, unit="um", attribute="channel"):
 def bdv(folder, voxels, times=1, **described):
     stored = voxels.view(np.int16) if voxels.dtype == np.uint16 else voxels
     with h5py.File(folder / "v.h5", "w") as file:
-        for time, (setup, channel) in product(range(times), enumerate(stored)):
+        for time, (setup, channel) in views(stored, times):
             chunks = tuple(-(-size // 3) for size in channel.shape)
             file.create_dataset(f"t{time:05}/s{setup:02}/0/cells", data=channel, chunks=chunks, compression=1)
     return bdv_xml(folder, "<hdf5>v.h5</hdf5>", **described)
@@ -50,7 +61,7 @@ def imaris(folder, voxels, times=1):
 
     z, y, x = voxels.shape[1:]
     with h5py.File(folder / "v.ims", "w") as file:
-        for time, (number, channel) in product(range(times), enumerate(voxels)):
+        for time, (number, channel) in views(voxels, times):
             group = file.create_group(f"DataSet/ResolutionLevel 0/TimePoint {time}/Channel {number}")
             padded = np.pad(channel, [(0, -z % 8), (0, -y % 64), (0, -x % 64)])
             group.create_dataset("Data", data=padded, chunks=(8, 64, 64), **hdf5plugin.LZ4())
@@ -88,7 +99,7 @@ def n5_channels(folder, voxels):
 
 
 def bdv_n5(folder, voxels, times=1, **described):
-    for time, (setup, channel) in product(range(times), enumerate(voxels)):
+    for time, (setup, channel) in views(voxels, times):
         n5_dataset(folder / f"v.n5/setup{setup}/timepoint{time}/s0", channel)
     return bdv_xml(folder, '<n5 type="relative">v.n5</n5>', **described)
 
@@ -107,7 +118,7 @@ def zarr_04(folder, voxels, times=1):
     """As bioformats2raw does: version 2, five axes, the image in 0/, and here an overall scale too."""
     image = zarr.open_group(folder / "v.zarr", mode="w", zarr_format=2).create_group("0")
     chunks = (1, 2, *(-(-size // 2) for size in voxels.shape[1:]))
-    image.create_array("full", data=np.stack([voxels] * times), chunks=chunks)
+    image.create_array("full", data=over_time(voxels, times), chunks=chunks)
     axes = [{"name": "t", "type": "time"}, {"name": "c", "type": "channel"}]
     axes += [{"name": name, "type": "space", "unit": "nanometer"} for name in "zyx"]
     level = {"path": "full", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 200, 100, 50]}]}
@@ -129,7 +140,7 @@ def imagej_over_4_gb(folder, voxels):
 def ome_tiff(folder, voxels, times=1, **more):
     sizes = {"axes": "TCZYX", "PhysicalSizeZ": 2, "PhysicalSizeY": 1, "PhysicalSizeX": 0.5}
     how = {"compression": "zlib", "compressionargs": {"level": 1}, "photometric": "minisblack"}
-    tifffile.imwrite(folder / "v.ome.tif", np.stack([voxels] * times), metadata=sizes, **how, **more)
+    tifffile.imwrite(folder / "v.ome.tif", over_time(voxels, times), metadata=sizes, **how, **more)
     return folder / "v.ome.tif"
 
 
@@ -175,7 +186,27 @@ def slice_folder(folder, voxels):
     return folder / "v"
 
 
+def ozx(folder, voxels):
+    with TemporaryDirectory() as scratch:
+        shutil.make_archive(folder / "v", "zip", zarr_sharded(Path(scratch), voxels))
+    return (folder / "v.zip").rename(folder / "v.ozx")
+
+
+def zarr_zipped_by_hand(folder, voxels):
+    with TemporaryDirectory() as scratch:
+        return Path(shutil.make_archive(folder / "v.zarr", "zip", scratch, zarr_04(Path(scratch), voxels).name))
+
+
+def stack_per_channel(folder, voxels, name="v/scan_ch{}.tif"):
+    for number, channel in enumerate(voxels):
+        (file := folder / name.format(number)).parent.mkdir(exist_ok=True)
+        metadata = {"axes": "ZYX", "spacing": 2, "unit": "um"}
+        tifffile.imwrite(file, channel, imagej=True, resolution=(2, 1), metadata=metadata)
+    return folder / "v"
+
+
 WRITERS = [
-    *(bdv, bdv_linked, bdv_n5, imaris, n5, n5_channels, zarr_sharded, zarr_04),
+    *(bdv, bdv_linked, bdv_n5, imaris, n5, n5_channels, zarr_sharded, zarr_04, ozx, zarr_zipped_by_hand),
     *(imagej, imagej_over_4_gb, ome_tiff, ome_tiff_tiled, ome_tiff_parts, ome_tiff_companion, slice_folder),
+    stack_per_channel,
 ]

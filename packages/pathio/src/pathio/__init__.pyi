@@ -13,6 +13,7 @@ from .identity import InputId, file_sha256, identify, stamp
 from .kinds import SECTION_NAME, by_specimen, visible
 from .locations import location, url_of
 from .parallel import in_order, thread_pool, usable_cores
+from .slide.levels import level_reader
 from .slide.opening import find_slides, is_slide, open_slide, slide_name
 from .slide.record import MAX_SIDE_PX, Slide
 from .slide.tiles import SlideTiles, Tiling
@@ -54,6 +55,7 @@ __all__ = [
     "identify",
     "in_order",
     "is_slide",
+    "level_reader",
     "location",
     "open_slide",
     "open_volume",

@@ -18,7 +18,7 @@ def read_xml(path: Path) -> Element:
 
 
 def parse_xml(path: Path, text: str | bytes) -> Element:
-    _check_size(path, len(text))
+    check_size(path, len(text))
     root: Element = ElementTree.fromstring(text)
     return root
 
@@ -45,13 +45,13 @@ def _read(path: Path) -> bytes:
             raise PathioError(
                 f"{url}: cannot be reached ({error}). Check the address, the network and your credentials."
             ) from error
-        _check_size(path, len(data))
+        check_size(path, len(data))
         return data
-    _check_size(path, path.stat().st_size)
+    check_size(path, path.stat().st_size)
     return path.read_bytes()
 
 
-def _check_size(path: Path, size: int) -> None:
+def check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise PathioError(
             f"{path}: is over the limit of {MAX_BYTES >> 20} MB for XML or JSON. Export just the part that is needed."

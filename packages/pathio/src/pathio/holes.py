@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -14,9 +14,13 @@ from numpy.typing import NDArray
 
 Index = tuple[int, ...]
 Face = tuple[slice, slice, slice]
+Read = Callable[[Sequence[int], Face], NDArray[Any]]
 _MOST_FACES = 256
 """Each costs a chunk's decoding, and a stitched volume has thousands beside its padding."""
 _RIM_SHARE = 0.1
+_SPARSE_SHARE = 0.05
+"""Of a face. Tissue fills no more than a part of it once the background has been subtracted."""
+_TAPER_VOXELS = 8
 
 
 @dataclass(frozen=True)
@@ -28,16 +32,18 @@ class Stored:
     indices: frozenset[Index]
 
     @classmethod
-    def of_files(cls, folder: Path, shape: Index, side: Index, step: int = 1) -> "Stored":
+    def of_files(cls, files: Iterable[str], shape: Index, side: Index, step: int = 1) -> "Stored":
         """With a `step` of -1, a file's path lists the last axis first."""
-        walk = os.walk(folder, followlinks=True)
-        names = (f"{place}/{name}".removeprefix(str(folder)) for place, _, files in walk for name in files)
-        numbers = (re.findall(r"\d+", name) for name in names if re.fullmatch(r"[c\d./\\]+", name))
+        numbers = (re.findall(r"\d+", name) for name in files if is_chunk_name(name))
         return cls(shape, side, frozenset(tuple(map(int, n))[::step] for n in numbers if len(n) == len(shape)))
+
+    @property
+    def counts(self) -> list[int]:
+        return [-(-size // side) for size, side in zip(self.shape, self.side, strict=True)]
 
     def edges(self) -> Iterator[tuple[Index, int, Index]]:
         """Each chunk that has a missing neighbour, the axis along which that lies, and the neighbour."""
-        counts = [-(-size // side) for size, side in zip(self.shape, self.side, strict=True)]
+        counts = self.counts
         inside = sorted(index for index in self.indices if all(map(int.__lt__, index, counts)))
         for index in inside if len(inside) < math.prod(counts) else ():
             for axis, step in product(range(len(index)), (-1, 1)):
@@ -49,26 +55,63 @@ class Stored:
         return range(self.shape[axis])[index[axis] * self.side[axis] :][: self.side[axis]]
 
 
+def files_under(folder: Path) -> Iterator[str]:
+    for place, _, files in os.walk(folder, followlinks=True):
+        inside = Path(place).relative_to(folder).as_posix()
+        yield from (f"{inside}/{name}".removeprefix("./") for name in files)
+
+
+def is_chunk_name(name: str) -> bool:
+    return bool(re.fullmatch(r"c?[\d./]*\d", name))
+
+
+def hole_finder(stored: Callable[[int], Stored | None], read: Read) -> Callable[[Sequence[int]], str | None]:
+    """For a volume, in which whatever is not zero was imaged."""
+
+    def find(channels: Sequence[int]) -> str | None:
+        known = {channel: chunks for channel in channels if (chunks := stored(channel))}
+        return find_hole(known, read, lambda face: np.nan_to_num(face) != 0, _SPARSE_SHARE)
+
+    return find
+
+
 def find_hole(
-    channels: Mapping[int, Stored], read: Callable[[list[int], Face], NDArray[Any]], is_content: Callable[[Any], Any]
+    channels: Mapping[int, Stored], read: Read, is_content: Callable[[Any], Any], least_share: float = 0.5
 ) -> str | None:
-    """Where the image breaks off exactly at a missing chunk, in words. Padding begins anywhere, so it does not."""
+    """Where the image breaks off exactly at a missing chunk, in words. Padding begins anywhere, so it does not.
+
+    It breaks off at a face that is mostly content, or has `least_share` of it and has not tapered towards that face.
+    """
     empty = [channel for channel, stored in channels.items() if not stored.indices]
     if 0 < len(empty) < len(channels):
         return f"channel {empty[0]} has no data"
-    edges = [
-        (channel, index, axis, beside)
-        for channel, stored in channels.items()
-        for index, axis, beside in stored.edges()
-        if not _is_rim(channels, axis, beside)
-    ]
-    for channel, index, axis, beside in edges[:: math.ceil(len(edges) / _MOST_FACES) or 1]:
-        spans = [channels[channel].span(index, other) for other in range(3)]
-        spans[axis] = spans[axis][-1:] if beside > index else spans[axis][:1]
-        z, y, x = (slice(span.start, span.stop) for span in spans)
-        if np.mean(is_content(read([channel], (z, y, x)))) > 0.5:
-            return f"channel {channel} breaks off at {'zyx'[axis]} = {spans[axis].start}, where a chunk is missing"
+
+    def share(channel: int, spans: Sequence[range], axis: int, at: int) -> float:
+        z, y, x = (slice(at, at + 1) if i == axis else slice(span.start, span.stop) for i, span in enumerate(spans))
+        return float(np.mean(is_content(read([channel], (z, y, x)))))
+
+    faces = list(dict.fromkeys(_faces(channels)))
+    for channel, spans, axis, outwards in faces[:: math.ceil(len(faces) / _MOST_FACES) or 1]:
+        at = spans[axis][-1 if outwards > 0 else 0]
+        inside = int(np.clip(at - outwards * _TAPER_VOXELS, 0, channels[channel].shape[axis] - 1))
+        # An empty plane before the tissue is usual, and a copy that stops loses what comes after.
+        may_be_sparse = outwards > 0 or channels[channel].side[axis] > 1
+        found = share(channel, spans, axis, at)
+        if found > 0.5 or (may_be_sparse and found > least_share and 2 * found > share(channel, spans, axis, inside)):
+            return f"channel {channel} breaks off at {'zyx'[axis]} = {at}, where a chunk is missing"
     return None
+
+
+def _faces(channels: Mapping[int, Stored]) -> Iterator[tuple[int, tuple[range, ...], int, int]]:
+    """The channel, the extent of what has a missing neighbour, the axis along which that lies, and its direction."""
+    for channel, stored in channels.items():
+        layers = [{index[axis] for index in stored.indices} for axis in range(3)]
+        for index, axis, beside in stored.edges():
+            # Between chunks of one plane, any tissue ends at a face. So there only whole planes are judged.
+            thin = stored.side[axis] == 1
+            if not (thin and beside[axis] in layers[axis]) and not _is_rim(channels, axis, beside):
+                spans = (range(stored.shape[i]) if thin and i != axis else stored.span(index, i) for i in range(3))
+                yield channel, tuple(spans), axis, beside[axis] - index[axis]
 
 
 def _is_rim(channels: Mapping[int, Stored], axis: int, missing: Index) -> bool:

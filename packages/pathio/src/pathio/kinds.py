@@ -9,15 +9,18 @@ from pathio.errors import PathioError
 TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8")
 PICTURES = (".png", ".jpg", ".jpeg")
 COMPANION = ".ome"
+ZIPPED_ZARRS = (".ozx", ".zarr.zip")
 SECTION_NAME = re.compile(r"(.+)_(\d+)")
 """`<specimen>_<slice>`."""
 
 
-def visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+def visible(folder: str | Path) -> list[Path]:
+    return sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
 
 
 def is_zarr(path: Path) -> bool:
+    if path.name.lower().endswith(ZIPPED_ZARRS):
+        return path.exists()
     markers = ("zarr.json", ".zgroup", ".zarray")
     return path.is_dir() and (path.suffix.lower() == ".zarr" or any((path / name).is_file() for name in markers))
 
@@ -36,10 +39,10 @@ def is_side_picture(name: str) -> bool:
     return bool(re.search(r"\b(label|macro|thumbnail|overview)\b", name, re.IGNORECASE))
 
 
-def by_specimen(files: Iterable[Path]) -> dict[str, dict[int, Path]]:
+def by_specimen(files: Iterable[str | Path]) -> dict[str, dict[int, Path]]:
     """The images named `<specimen>_<slice>`, by specimen and then by slice number."""
     groups: dict[str, dict[int, Path]] = {}
-    for file in files:
+    for file in map(Path, files):
         if file.suffix.lower() in (*TIFFS, *PICTURES) and (name := SECTION_NAME.fullmatch(file.stem)):
             groups.setdefault(name[1], {}).setdefault(int(name[2]), file)
     return {specimen: dict(sorted(found.items())) for specimen, found in groups.items()}

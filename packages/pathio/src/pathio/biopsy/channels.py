@@ -13,7 +13,8 @@ def choose_channels(volume: Volume, choices: Sequence[int | str | None]) -> tupl
     if len(names) < 2:
         raise PathioError(
             f"{volume.path}: has only one channel, and a nuclear and a cytoplasm (eosin) channel are both "
-            "needed. Give a volume that holds both; in a slice folder, as subfolders such as ch0 and ch1."
+            "needed. Give a volume that holds both, or a folder with a stack or a subfolder for each, named like "
+            "ch0 and ch1."
         )
     given = [_find_channel(volume, choice) for choice in choices]
     named = [[i for i, name in enumerate(names) if stain.search(name)] for stain in (NUCLEAR, CYTOPLASM)]

@@ -13,6 +13,7 @@ from pathio.biopsy.section import Section
 from pathio.biopsy.slabs import read_planes
 from pathio.errors import PathioError
 from pathio.volume.record import MAX_PLANE_PIXELS, Volume, Voxel
+from pathio.volume.stains import colour_order
 
 PIXEL_RANGE_UM = (0.05, 4.0)
 """Coarser than this, nuclei are not resolved."""
@@ -30,20 +31,24 @@ class ReadOptions:
     nuclear: int | str | None = None
     cytoplasm: int | str | None = None
     depth_axis: int | None = None
+    time: int | None = None
+    """Which of several time points, counted from 0."""
 
 
 class Biopsy:
     """A stack of two-channel sections. Raises `PathioError` rather than guess what would change a result."""
 
     def __init__(self, volume: Volume, options: ReadOptions | None = None) -> None:
-        self.volume = volume
         self.options = options = options or ReadOptions()
+        self.volume = volume = volume.at(options.time)
         self.in_colour = volume.rgb and options.nuclear is None and options.cytoplasm is None
         """Whether its sections are already painted in H&E colours."""
-        self.channels = (0, 1, 2) if self.in_colour else choose_channels(volume, (options.nuclear, options.cytoplasm))
+        self._colours = colour_order(volume.channels) or (0, 1, 2)
+        stains = (options.nuclear, options.cytoplasm)
+        self.channels = self._colours if self.in_colour else choose_channels(volume, stains)
         voxel_um = options.voxel_um or volume.voxel_um
         if voxel_um is None:
-            raise PathioError(f"{volume.path}: stores no voxel size. Give it with `voxel_um=Z,Y,X`.")
+            raise PathioError(f"{volume.path}: {volume.why_no_voxel}. Give it with `voxel_um=Z,Y,X`.")
         self.voxel_um: Voxel = voxel_um
         self.depth_axis = axis = _choose_depth_axis(volume, voxel_um, options)
         row, column = (i for i in range(3) if i != axis)
@@ -63,6 +68,7 @@ class Biopsy:
             "voxel_um": [float(size) for size in self.voxel_um],
             **(dict.fromkeys(roles) | {"pixels": "false-coloured RGB"} if self.in_colour else roles),
             "depth_axis": self.depth_axis,
+            **({"time": self.volume.time} if self.volume.time_points > 1 else {}),
         }
 
     def sections(self, indices: Iterable[int] | None = None) -> Iterator[Section]:
@@ -100,7 +106,7 @@ class Biopsy:
 
     def _check_colours(self) -> None:
         """An RGB file may hold H&E colours on white, or two channels of fluorescence on black."""
-        ((index, plane),) = read_planes(self.volume, (0, 1, 2), self.depth_axis, [self.n_slices // 2])
+        ((index, plane),) = read_planes(self.volume, self._colours, self.depth_axis, [self.n_slices // 2])
         light, dark = ColourSection(index, plane, self.pixel_um).glass_shares
         if self.in_colour and light <= max(dark, 0.01):
             raise PathioError(

@@ -21,6 +21,7 @@ _COARSEST_PX = 256
 
 def convert_volume(volume: Volume, path: str | Path, advance: Callable[[float], None] = lambda share: None) -> None:
     """The path must not exist, or be empty. `advance` is told each share of the work as it is done."""
+    volume = volume.at(None)
     group, steps = zarr.open_group(path, mode="w-"), _pyramid(volume)
     count, dtype = len(volume.channels), volume.dtype.newbyteorder("=")
     shapes = [tuple(-(-size // step) for size, step in zip(volume.shape, level, strict=True)) for level in steps]
@@ -51,6 +52,7 @@ def convert_volume(volume: Volume, path: str | Path, advance: Callable[[float], 
 
 def with_depth_first(volume: Volume, axis: int) -> Volume:
     """The same voxels, with that axis as z."""
+    volume = volume.at(None)
     order = (axis, *(other for other in range(3) if other != axis))
 
     def turned(sizes: Sequence[Any]) -> Any:
@@ -62,7 +64,7 @@ def with_depth_first(volume: Volume, axis: int) -> Volume:
 
     voxel_um = turned(volume.voxel_um) if volume.voxel_um else None
     shape, chunks = turned(volume.shape), turned(volume.chunks)
-    return replace(volume, shape=shape, chunks=chunks, voxel_um=voxel_um, reader=read, stored=lambda channel: None)
+    return replace(volume, shape=shape, chunks=chunks, voxel_um=voxel_um, reader=read, time_points=1, at_time=None)
 
 
 def _pyramid(volume: Volume) -> list[tuple[int, ...]]:

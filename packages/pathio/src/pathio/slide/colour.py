@@ -19,8 +19,7 @@ def on_white(image: Image.Image) -> RGB:
 
 
 def as_rgb(pixels: NDArray[Any]) -> RGB:
-    """(y, x) grey or (y, x, 3 or 4), of 8 or 16 bits."""
-    pixels = (pixels >> 8).astype(np.uint8) if pixels.itemsize == 2 else pixels
+    """(y, x) grey or (y, x, 3 or 4), of 8 bits."""
     return pixels if pixels.shape[2:] == (3,) else on_white(Image.fromarray(pixels))
 
 

@@ -1,7 +1,7 @@
 """Philips iSyntax, through the optional pyisyntax."""
 
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,9 @@ def open_isyntax(path: Path) -> Slide:
         image = on_failure.enter_context(ISyntax.open(path))
         shapes = [(height, width) for width, height in image.level_dimensions]
         downsamples = tuple(map(float, image.level_downsamples))
-        profile = image.read_icc_profile()
+        profile, properties = image.read_icc_profile(), {}
+        with suppress(UnicodeDecodeError):
+            properties = {"isyntax.barcode": barcode} if (barcode := image.barcode) else {}
 
         def crop(level: int, rows: slice, columns: slice) -> NDArray[Any]:
             # Coordinates are the level's own, where OpenSlide's are those of level 0.
@@ -53,6 +55,7 @@ def open_isyntax(path: Path) -> Slide:
             downsamples=downsamples,
             sources=(path,),
             reader=level_reader(shapes, downsamples, crop),
+            properties=properties,
             to_srgb=srgb_converter(bytes(profile) if profile else None),
             close=close,
         )

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pathio.slide.colour import as_rgb
 from pathio.slide.record import RGB
-from pathio.volume.axes import NamedAxes
 
 Crop = Callable[[int, slice, slice], NDArray[Any]]
 """(level, rows, columns), always inside the level, to (y, x) or (y, x, colours)."""
@@ -27,13 +26,3 @@ def level_reader(
         return rgb
 
     return read
-
-
-def crop_view(view: NamedAxes, rows: slice, columns: slice) -> NDArray[Any]:
-    planes = view.read(range(view.n_channels), (slice(0, 1), rows, columns))[:, 0]
-    return planes[0] if len(planes) == 1 else np.moveaxis(planes, 0, -1)
-
-
-def is_picture(view: NamedAxes) -> bool:
-    """One plane, in grey or colour, of 8 or 16 bits."""
-    return view.shape[0] == 1 and view.n_channels in (1, 3, 4) and view.dtype.str[1:] in ("u1", "u2")

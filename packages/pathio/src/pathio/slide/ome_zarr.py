@@ -1,5 +1,6 @@
 """OME-Zarr as a slide."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,40 +8,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError
-from pathio.holes import find_hole
-from pathio.slide.levels import crop_view, is_picture, level_reader
-from pathio.slide.record import Slide, believable
+from pathio.holes import Stored, find_hole
+from pathio.slide.downsamples import find_downsamples
+from pathio.slide.gaps import Gaps, levels_seen
+from pathio.slide.planes import Planes, is_picture
+from pathio.slide.record import Slide, believable, check_size
+from pathio.volume.axes import NamedAxes
 from pathio.volume.zarr_image import ZarrImage
 
 
 def open_zarr_slide(path: Path) -> Slide:
     image = ZarrImage(path)
     views = [image.level(level) for level in range(image.levels)]
-    first, shapes = views[0], [view.shape[1:] for view in views]
+    first = views[0]
     if not is_picture(first):
         raise PathioError(
             f"{path}: is {first.n_channels} channels of {first.shape} {first.dtype}, not a slide. Give one RGB plane."
         )
-    # A level may be padded, so its scale counts, unless the writer gave every level the same one.
-    by_scale = [image.scale(level).get("x", 1) / image.scale(0).get("x", 1) for level in range(image.levels)]
-    downsamples = by_scale if len(set(by_scale)) == len(views) else [shapes[0][1] / shape[1] for shape in shapes]
-    voxel_um = image.voxel_um(1)
-    slide = Slide(
-        path=path,
-        format="OME-Zarr",
-        shape=shapes[0],
-        mpp=believable(*voxel_um[1:]) if voxel_um else None,
-        downsamples=tuple(downsamples),
-        sources=(path,),
-        reader=level_reader(shapes, downsamples, lambda level, rows, columns: crop_view(views[level], rows, columns)),
-    )
+    check_size(path, first.shape[1:])
+    stated = [image.scale(level).get("x", 1) / image.scale(0).get("x", 1) for level in range(image.levels)]
+    found = find_downsamples([view.shape[1:] for view in views], [view.chunks[1:] for view in views], stated)
+    views, downsamples = [views[level] for level in found], tuple(found.values())
+    planes, voxel_um = Planes(views, downsamples, image.labels), image.voxel_um(1)
+
+    def is_stained(face: NDArray[Any]) -> Any:
+        """Scanners leave out whole tiles of glass, so only tissue that breaks off tells of a loss."""
+        return (face > 0) & (face < 0.8 * 2**planes.bits)
+
+    def gaps(wanted: float) -> Iterator[Gaps]:
+        yield from planes.transparent(wanted)
+        for level, downsample in levels_seen(downsamples, wanted):
+            yield from (_absent(stored, downsample) for stored in _stored(views[level]).values())
+
     for view in views:
-        channels = {channel: stored for channel in range(view.n_channels) if (stored := view.stored(channel))}
-        if hole := find_hole(channels, view.read, _is_stained):
+        if hole := find_hole(_stored(view), view.read, is_stained):
             raise PathioError(f"{path}: looks only partly copied: {hole}. Copy or export it again.")
-    return slide
+    mpp = believable(*voxel_um[1:]) if voxel_um else None
+    return Slide(
+        path, "OME-Zarr", first.shape[1:], mpp, downsamples, (path,), planes.read, close=image.close, gaps=gaps
+    )
 
 
-def _is_stained(face: NDArray[Any]) -> NDArray[np.bool_]:
-    """Scanners leave out whole tiles of glass, so only tissue that breaks off tells of a loss."""
-    return np.asarray((face > 0) & (face < 0.8 * np.iinfo(face.dtype).max))
+def _stored(view: NamedAxes) -> dict[int, Stored]:
+    return {channel: stored for channel in range(min(view.n_channels, 3)) if (stored := view.stored(channel))}
+
+
+def _absent(stored: Stored, downsample: float) -> Gaps:
+    cells = np.ones(stored.counts[1:], bool)
+    for _, row, column in stored.indices:
+        cells[row : row + 1, column : column + 1] = False
+    return Gaps(cells, (stored.side[1] * downsample, stored.side[2] * downsample))

@@ -1,7 +1,7 @@
 """From a path to the reader of its format."""
 
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,17 +9,20 @@ from pkgutil import resolve_name
 from pathio.errors import PathioError, decoding
 from pathio.kinds import PICTURES, TIFFS, by_specimen, is_n5, is_zarr, specimen_files, visible
 from pathio.locations import url_of
-from pathio.slide.record import Slide, check_size
+from pathio.plugins import SLIDE_READERS, VOLUME_READERS, open_with_plugin, plugin_suffix
+from pathio.slide.record import Slide
 
 _SCANNERS = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".dcm", ".vms", ".vmu", ".svslide", ".czi", ".isyntax")
-_SEGMENTS_CHECKED = 64
 
 
 def open_slide(path: str | Path, mpp: float | None = None) -> Slide:
     """`mpp` replaces the pixel size that the file stores."""
     path = Path(path)
     with decoding(path):
-        slide: Slide = resolve_name(f"pathio.slide.{_reader(path)}")(path)
+        if (suffix := plugin_suffix(SLIDE_READERS, path)) and path.exists():
+            slide: Slide = open_with_plugin(SLIDE_READERS, suffix, path)
+        else:
+            slide = resolve_name(f"pathio.slide.{_reader(path)}")(path)
     return replace(slide, mpp=(mpp, mpp)) if mpp else slide
 
 
@@ -37,8 +40,9 @@ def _reader(path: Path) -> str:
         raise PathioError(f"{path}: is not a slide's file, or a folder that holds one. Check the path.")
     if suffix in (".isyntax", *PICTURES):
         return "plain:open_picture" if suffix in PICTURES else "isyntax:open_isyntax"
-    # OpenSlide would take an OME-TIFF for a plain one, and miss its pyramid and its pixel size.
-    if not (suffix in (*TIFFS, ".svs", ".scn", ".bif") and _check_tiff(path)):
+    from pathio.slide.tiff_checks import check_tiff
+
+    if suffix not in (*TIFFS, ".svs", ".scn", ".bif") or check_tiff(path):
         from pathio.slide.scanner import is_scanner_file
 
         if is_scanner_file(path):
@@ -52,11 +56,20 @@ def is_slide(path: str | Path) -> bool:
     """Whether a file is a slide and not a volume or a slice of one: a scanner's format, or one colour image."""
     path = Path(path)
     suffix = path.suffix.lower()
+    read_as_slide, read_as_volume = (plugin_suffix(group, path) for group in (SLIDE_READERS, VOLUME_READERS))
+    if read_as_slide and not read_as_volume:
+        return True
+    if read_as_volume:
+        # A format that may hold either is a slide if it opens as one.
+        with suppress(PathioError), open_slide(path):
+            return bool(read_as_slide) or suffix in _SCANNERS
+        return False
     with suppress(PathioError), decoding(path):
         if url_of(path) or is_zarr(path):
             from pathio.volume.zarr_image import ZarrImage
 
-            return ZarrImage(path).level(0).is_colour_plane
+            with closing(ZarrImage(path)) as image:
+                return image.level(0).is_colour_plane
         if suffix in TIFFS:
             from pathio.volume.tiff_stack import is_rgb, open_tiff, view_of
 
@@ -80,12 +93,15 @@ def find_slides(path: str | Path) -> list[Path]:
 
 
 def slide_name(path: str | Path) -> str:
-    return re.sub(r"\.ome$", "", Path(path).stem, flags=re.IGNORECASE)
+    path = Path(path)
+    if suffix := plugin_suffix(SLIDE_READERS, path):
+        return path.name[: -len(suffix)] or path.name
+    return re.sub(r"(\.ome)?(\.zarr)?$", "", path.stem, flags=re.IGNORECASE)
 
 
 def _search(folder: Path) -> list[Path]:
     """A volume's sections stand as `folder/<specimen>`, which `open_slide` refuses by name."""
-    if is_zarr(folder) or is_n5(folder):
+    if is_zarr(folder) or is_n5(folder) or _has_plugin(folder):
         return [folder] if is_slide(folder) else []
     children, stacks = visible(folder), dict[Path, Path]()
     for specimen, numbered in by_specimen(children).items():
@@ -95,12 +111,16 @@ def _search(folder: Path) -> list[Path]:
             stacks |= dict.fromkeys(numbered.values(), folder / specimen)
     slides: dict[object, Path] = {}
     for child in children:
-        if child.is_dir() and not Path(f"{child}.mrxs").exists():
+        if _has_plugin(child) or is_zarr(child) or (child.is_dir() and not Path(f"{child}.mrxs").exists()):
             slides |= {found: found for found in _search(child)}
         elif child.suffix.lower() in (*_SCANNERS, *TIFFS, *PICTURES):
             found = stacks.get(child, child)
             slides.setdefault(_dicom_series(child) or found, found)
     return list(slides.values())
+
+
+def _has_plugin(path: Path) -> bool:
+    return any(plugin_suffix(group, path) for group in (SLIDE_READERS, VOLUME_READERS))
 
 
 def _dicom_series(path: Path) -> str | None:
@@ -109,22 +129,3 @@ def _dicom_series(path: Path) -> str | None:
         with suppress(PathioError), open_slide(path) as slide:
             return slide.properties.get("dicom.SeriesInstanceUID")
     return None
-
-
-def _check_tiff(path: Path) -> bool:
-    """Refuse a file that is still being copied, which OpenSlide reads as black. Returns whether it is OME."""
-    import tifffile
-
-    with tifffile.TiffFile(path) as tiff:
-        check_size(path, (tiff.pages.first.imagelength, tiff.pages.first.imagewidth))
-        file = tiff.filehandle
-        for page in tiff.pages:
-            stored = sorted((at, n) for at, n in zip(page.dataoffsets, page.databytecounts, strict=True) if n)
-            # Compressed data is never all zeros. Uncompressed black is, so there only the last part is judged.
-            step = max(1, len(stored) // _SEGMENTS_CHECKED) if page.compression != 1 else max(1, len(stored))
-            for offset, count in stored[::-step]:
-                # The end of a tile may be padding; that of a strip never is.
-                file.seek(offset if page.tile else offset + count - min(count, 4096))
-                if offset + count > file.size or not any(file.read(min(count, 4096))):
-                    raise PathioError(f"{path}: is only partly written. Wait for the copy to end, or copy it again.")
-        return bool(tiff.is_ome)

@@ -10,13 +10,13 @@ import numpy as np
 import tifffile
 
 from pathio.chunks import overlaps
+from pathio.jpeg import JPEG, decode_jpeg_tile
 from pathio.slide.record import RGB
-from pathio.volume.tiff_array import decode_jpeg_tile
 
 Pair = tuple[int, int]
 _CACHE_BYTES = 64 << 20
 """Neighbouring reads share the tiles on their border."""
-_JPEG, _LOSSLESS = 7, (1, 5, 8, 32946)
+_LOSSLESS = (1, 5, 8, 32946)
 
 
 class OwnTiles:
@@ -47,15 +47,16 @@ class OwnTiles:
                 self._proven[level] = self._prove(level)
             return self._proven[level]
 
+    def page(self, level: int) -> Any:
+        """The level's page, if just one of three colours has its shape."""
+        return self._pages[level][0] if len(self._pages[level]) == 1 else None
+
     def close(self) -> None:
         self._tile.cache_clear()
         self._tiff.close()
 
     def _prove(self, level: int) -> bool:
-        if len(self._pages[level]) != 1:
-            return False
-        (page,) = self._pages[level]
-        if page.dtype != np.uint8 or page.compression not in (_JPEG, *_LOSSLESS):
+        if (page := self.page(level)) is None or page.dtype != np.uint8 or page.compression not in (JPEG, *_LOSSLESS):
             return False
         # The tile with most detail, among those at which OpenSlide can be pointed exactly.
         corners = np.indices(page.chunked[:2]).reshape(2, -1).T * page.tile
@@ -88,7 +89,7 @@ class OwnTiles:
             self._tiff.filehandle.seek(page.dataoffsets[index])
             data = self._tiff.filehandle.read(page.databytecounts[index])
         try:
-            tile: RGB = decode_jpeg_tile(page, data) if page.compression == _JPEG else page.decode(data, index)[0][0]
+            tile: RGB = decode_jpeg_tile(page, data) if page.compression == JPEG else page.decode(data, index)[0][0]
         except (ValueError, RuntimeError):
             return None
         return tile if tile.shape == (*page.tile, 3) else None

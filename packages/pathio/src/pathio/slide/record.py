@@ -1,6 +1,6 @@
 """What every slide reader returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError, decoding
+from pathio.slide.gaps import Gaps
 
 RGB = NDArray[np.uint8]
 MAX_SIDE_PX = 1_000_000
@@ -35,6 +36,8 @@ class Slide:
     properties: Mapping[str, str] = field(default_factory=dict)
     to_srgb: Callable[[RGB], RGB] = lambda rgb: rgb
     close: Callable[[], None] = lambda: None
+    gaps: Callable[[float], Iterable[Gaps]] = lambda downsample: ()
+    """Where the file holds no pixels, at least as finely as that downsample shows, in the file's own coordinates."""
 
     def __post_init__(self) -> None:
         check_size(self.path, self.shape)
@@ -67,7 +70,7 @@ class Slide:
 
     def overview(self, mpp: float) -> RGB:
         """The whole slide, read in pieces so that one without a pyramid needs little memory."""
-        rows, columns = np.ceil(self.size_um / mpp).astype(int).tolist()
+        rows, columns = self._shape_at(mpp)
         finest = max((d for d in self.downsamples if d * self.pixel_um.max() <= mpp * 1.02), default=1.0)
         step = int(np.clip(2048 * finest * self.pixel_um.min() / mpp, 1, 2048))
         whole = np.empty((rows, columns, 3), np.uint8)
@@ -76,6 +79,24 @@ class Slide:
                 piece = whole[y : y + step, x : x + step]
                 piece[...] = self.read((y * mpp, x * mpp), (piece.shape[0], piece.shape[1]), mpp)
         return whole
+
+    def unscanned(self, mpp: float) -> NDArray[np.bool_]:
+        """For each pixel of `overview(mpp)`, whether the file has none there: a tile never written, or transparency.
+
+        All False where the format cannot tell. Scanners leave out glass as a matter of course.
+        """
+        shape, scale = self._shape_at(mpp), mpp / self.pixel_um
+        y_px, x_px = (self.origin_px[i] + (np.arange(shape[i]) + 0.5) * scale[i] for i in (0, 1))
+        found = np.zeros(shape, bool)
+        with decoding(self.path):
+            for gaps in self.gaps(scale.min()):
+                if gaps.cells.any():
+                    found |= gaps.at(y_px, x_px)
+        return found
+
+    def _shape_at(self, mpp: float) -> tuple[int, int]:
+        rows, columns = np.ceil(self.size_um / mpp).astype(int).tolist()
+        return rows, columns
 
     def __enter__(self) -> Self:
         return self

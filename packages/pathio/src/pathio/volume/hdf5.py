@@ -35,12 +35,13 @@ def read_datasets(datasets: Sequence[Any], region: Sequence[slice]) -> NDArray[A
     return block
 
 
-def stored_chunks(dataset: Any) -> Stored | None:
+def stored_chunks(dataset: Any, shape: tuple[int, ...]) -> Stored | None:
+    """`shape` is the image's, without any padding that the dataset has."""
     if not (side := dataset.chunks):
         return None
     corners: list[tuple[int, ...]] = []
     dataset.id.chunk_iter(lambda chunk: corners.append(chunk.chunk_offset))
-    return Stored(dataset.shape, side, frozenset(tuple(map(int.__floordiv__, corner, side)) for corner in corners))
+    return Stored(shape, side, frozenset(tuple(map(int.__floordiv__, corner, side)) for corner in corners))
 
 
 def check_datasets(path: Path, datasets: Sequence[Any]) -> None:

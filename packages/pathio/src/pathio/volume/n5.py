@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,50 +12,61 @@ from numpy.typing import NDArray
 
 from pathio.documents import json_or_none
 from pathio.errors import PathioError
-from pathio.holes import Stored
+from pathio.holes import Stored, files_under, hole_finder
 from pathio.kinds import visible
 from pathio.volume.axes import NamedAxes, name_axes
-from pathio.volume.bdv_xml import Setups
+from pathio.volume.bdv_setups import Setups
 from pathio.volume.native import open_native, within
-from pathio.volume.record import Region, Volume, Voxel, channel_names, refuse_time_points
+from pathio.volume.record import Region, Volume, Voxel, channel_names, time_series
 from pathio.volume.stains import names_a_channel
 from pathio.volume.units import voxel_in_um
 
 
 def open_n5(path: Path, xml: Path | None = None) -> Volume:
-    setups = None
-    if numbered := _numbered(path, "setup"):
-        refuse_time_points(path, max(len(_numbered(setup, "timepoint")) for setup in numbered.values()))
-        groups = [time for setup in numbered.values() for time in _numbered(setup, "timepoint").values()]
-        setups = Setups(path, xml, list(numbered))
-    else:
+    if not (numbered := _numbered(path, "setup")):
         groups = _channel_groups(path)
-    datasets = [_Dataset(group / "s0" if _numbered(group, "s") else group, path) for group in groups]
-    first, views = datasets[0], [NamedAxes(path, dataset, dataset.axes) for dataset in datasets]
-    if setups:
+        return _open_groups(path, groups, [_Dataset(group, path) for group in groups])
+    setups = Setups(path, xml, list(numbered))
+    times = sorted({time for setup in numbered.values() for time in _numbered(setup, "timepoint")})
+
+    def at(time: int) -> Volume:
+        groups = [setup / f"timepoint{times[time]}" for setup in numbered.values()]
+        datasets = [_Dataset(group, path) for group in groups]
         setups.check_fused([dataset.shape for dataset in datasets])
-    if len({(d.shape, d.dtype) for d in datasets}) > 1 or (len(views) > 1 and views[0].n_channels > 1):
+        return replace(setups.describe(_open_groups(path, groups, datasets), times[time]), format="BigDataViewer N5")
+
+    return time_series(at, len(times))
+
+
+def _open_groups(path: Path, groups: Sequence[Path], datasets: Sequence["_Dataset"]) -> Volume:
+    first, whole = datasets[0], [NamedAxes(path, dataset, dataset.axes, dataset.stored) for dataset in datasets]
+    if len({(d.shape, d.dtype) for d in datasets}) > 1 or (len(whole) > 1 and whole[0].n_channels > 1):
         raise PathioError(f"{path}: its datasets are not channels of one image. Name the one to use: {groups[0]}.")
-    names = channel_names(path, [g.name for g in groups] if len(groups) > 1 else [], len(views) * views[0].n_channels)
+    names = channel_names(path, [g.name for g in groups] if len(groups) > 1 else [], len(whole) * whole[0].n_channels)
 
-    def read(channels: Sequence[int], region: Region) -> NDArray[Any]:
-        if len(views) == 1:
-            return views[0].read(channels, region)
-        return np.concatenate([views[channel].read([0], region) for channel in channels])
+    def at(time: int) -> Volume:
+        views = [view.at(time) for view in whole]
 
-    return Volume(
-        path=setups.path if setups else path,
-        format="BigDataViewer N5" if setups else "N5",
-        shape=views[0].shape,
-        dtype=first.dtype,
-        channels=setups.names if setups else names,
-        voxel_um=(setups or first).voxel_um(views[0].shape[0]),
-        levels=len(_numbered(groups[0], "s")) or 1,
-        chunks=views[0].chunks,
-        sources=setups.sources if setups else (path,),
-        reader=read,
-        stored=views[0].stored if len(views) == 1 else lambda channel: views[channel].stored(0),
-    )
+        def read(channels: Sequence[int], region: Region) -> NDArray[Any]:
+            if len(views) == 1:
+                return views[0].read(channels, region)
+            return np.concatenate([views[channel].read([0], region) for channel in channels])
+
+        return Volume(
+            path=path,
+            format="N5",
+            shape=views[0].shape,
+            dtype=first.dtype,
+            channels=names,
+            voxel_um=first.voxel_um(views[0].shape[0]),
+            levels=len(_numbered(groups[0], "s")) or 1,
+            chunks=views[0].chunks,
+            sources=(path,),
+            reader=read,
+            find_hole=hole_finder(views[0].stored if len(views) == 1 else lambda c: views[c].stored(0), read),
+        )
+
+    return time_series(at, whole[0].time_points)
 
 
 def _numbered(group: Path, prefix: str) -> dict[int, Path]:
@@ -78,6 +90,7 @@ class _Dataset:
     """N5 lists x first. This is the usual way round, with x last."""
 
     def __init__(self, folder: Path, root: Path) -> None:
+        folder = folder / "s0" if _numbered(folder, "s") else folder
         self._folder, self._attributes = folder, dict[str, Any]()
         for group in reversed([folder, *(parent for parent in folder.parents if parent.is_relative_to(root))]):
             self._attributes |= json_or_none(group / "attributes.json") or {}
@@ -106,9 +119,8 @@ class _Dataset:
         size, unit = dict(zip(axes, sizes, strict=False)), dict(zip(axes, units, strict=False))
         return voxel_in_um([size.get(axis) for axis in "zyx"], [unit.get(axis) for axis in "zyx"], slices)
 
-    @cached_property
     def stored(self) -> Stored:
-        return Stored.of_files(self._folder, self.shape, self.chunks, step=-1)
+        return Stored.of_files(files_under(self._folder), self.shape, self.chunks, step=-1)
 
     @cached_property
     def _store(self) -> Any:

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pathio.holes import Stored
-
 SMALLEST_BYTES = 128 << 20
 """Importing tensorstore takes most of a second, in which zarr has read anything smaller."""
 
@@ -26,10 +24,6 @@ class NativeZarr:
     def __init__(self, folder: Path, array: Any) -> None:
         self._folder, self._array = folder.absolute(), array
         self.shape, self.chunks, self.dtype = array.shape, array.chunks, array.dtype
-
-    @cached_property
-    def stored(self) -> Stored:
-        return Stored.of_files(self._folder, self.shape, self._array.shards or self.chunks)
 
     @cached_property
     def _store(self) -> Any:

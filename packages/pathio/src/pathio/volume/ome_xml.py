@@ -9,7 +9,7 @@ import tifffile
 from pathio.documents import parse_xml, read_xml
 from pathio.errors import PathioError
 from pathio.kinds import COMPANION
-from pathio.volume.record import Voxel, check_channels, check_shape, refuse_time_points
+from pathio.volume.record import Voxel, check_channels, check_shape
 from pathio.volume.units import voxel_in_um
 
 MAX_PLANES = 2_000_000
@@ -32,12 +32,13 @@ class OmeXml:
         """Before tifffile makes a list of every plane that is claimed."""
         for pixels in self.root.iterfind(".//{*}Pixels"):
             t, c, z, y, x = (int(pixels.get(f"Size{axis}", 1)) for axis in "TCZYX")
-            refuse_time_points(self.holder, t)
             check_channels(self.holder, c)
             if z > 1:
                 check_shape(self.holder, (z, y, x))
-            if c * z > MAX_PLANES:
-                raise PathioError(f"{self.holder}: claims {c * z:,} planes; at most {MAX_PLANES:,} are read. Crop it.")
+            if t * c * z > MAX_PLANES:
+                raise PathioError(
+                    f"{self.holder}: claims {t * c * z:,} planes; at most {MAX_PLANES:,} are read. Crop it."
+                )
 
     def describe(self, slices: int) -> tuple[list[str | None], Voxel | None]:
         """Channel names and voxel size."""

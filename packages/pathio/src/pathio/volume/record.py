@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError, decoding
-from pathio.holes import Stored, find_hole
-from pathio.volume.stains import COLOURS
+from pathio.volume.stains import colour_order
 
 Region = tuple[slice, slice, slice]
 Voxel = tuple[float, float, float]
@@ -42,8 +41,13 @@ class Volume:
     close: Callable[[], None] = lambda: None
     numbered_every: float = 1
     """How far apart the numbers in its slices' file names are."""
-    stored: Callable[[int], Stored | None] = lambda channel: None
-    """A channel's chunks, in a format that reads a missing one as blank."""
+    find_hole: Callable[[Sequence[int]], str | None] = lambda channels: None
+    """Where these channels lack voxels, in words, in a format that reads a missing chunk as blank."""
+    why_no_voxel: str = "stores no voxel size"
+    time_points: int = 1
+    time: int | None = None
+    """Which of several time points this is. Until one is chosen with `at`, nothing can be read."""
+    at_time: "Callable[[int], Volume] | None" = None
 
     def __post_init__(self) -> None:
         check_shape(self.path, self.shape)
@@ -57,20 +61,38 @@ class Volume:
 
     @property
     def rgb(self) -> bool:
-        """Whether its first three channels are the colours of a picture."""
-        names = tuple(name.casefold() for name in self.channels)
-        return names in (COLOURS, (*COLOURS, "alpha"), ("r", "g", "b")) and self.dtype.str[1:] in ("u1", "u2")
+        """Whether its first three channels are the colours of a picture, in any order."""
+        return colour_order(self.channels) is not None and self.dtype.str[1:] in ("u1", "u2")
+
+    def at(self, time: int | None) -> "Volume":
+        """One time point, counted from 0. None will do if there is only one, or one has been chosen."""
+        last = self.time_points - 1
+        if time is not None and not 0 <= time <= last:
+            held = f"time points 0 to {last}" if last else "only one time point"
+            raise PathioError(f"{self.path}: has {held}, so it has none numbered {time}. Correct `time`.")
+        if self.at_time is None or (self.time is not None and time in (None, self.time)):
+            return self
+        if time is None:
+            raise PathioError(
+                f"{self.path}: holds {self.time_points} time points. Choose one of 0 to {last} with `time`, "
+                "or, if they are really slices, save it with that axis marked as z."
+            )
+        with decoding(self.path):
+            one = self.at_time(time)
+        return replace(
+            one, time=time, time_points=self.time_points, at_time=self.at_time, sources=self.sources, close=self.close
+        )
 
     def read(self, channels: Sequence[int], region: Region = (slice(None),) * 3) -> NDArray[Any]:
         """The full-resolution voxels of a region, as (channels, z, y, x)."""
         with decoding(self.path):
-            return self.reader(channels, region)
+            return self.at(None).reader(channels, region)
 
     def check_whole(self, channels: Iterable[int]) -> None:
         """Refuse a volume that was only partly copied or written."""
         with decoding(self.path):
-            known = {channel: stored for channel in channels if (stored := self.stored(channel))}
-        if hole := find_hole(known, self.read, lambda face: np.nan_to_num(face) != 0):
+            hole = self.at(None).find_hole(list(channels))
+        if hole:
             raise PathioError(
                 f"{self.path}: looks only partly copied: {hole}. Copy or export it again. "
                 "If that part really is empty, use a copy converted with `missing_is_empty`."
@@ -81,6 +103,11 @@ class Volume:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def time_series(at: Callable[[int], Volume], count: int) -> Volume:
+    """A file's volume, from a way to open each of its time points. The first describes them all."""
+    return replace(at(0), time_points=count, time=None, at_time=at if count > 1 else None)
 
 
 def check_shape(path: Path, shape: tuple[int, ...]) -> None:
@@ -103,11 +130,3 @@ def channel_names(path: Path, names: Sequence[object], count: int) -> tuple[str,
     """The stored names, or each channel's index where there is none."""
     check_channels(path, count)
     return tuple(str(names[i]) if i < len(names) and names[i] else str(i) for i in range(count))
-
-
-def refuse_time_points(path: Path, count: int) -> None:
-    if count > 1:
-        raise PathioError(
-            f"{path}: holds {count} time points. Export the one to use as a volume of its own, "
-            "or, if they are really slices, save it with that axis marked as z."
-        )

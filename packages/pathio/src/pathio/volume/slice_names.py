@@ -7,12 +7,42 @@ from itertools import pairwise
 from pathlib import Path
 
 from pathio.errors import PathioError
+from pathio.kinds import TIFFS, visible
 from pathio.volume.axes import FEW_CHANNELS
+from pathio.volume.stains import CYTOPLASM, NUCLEAR
 
 Series = dict[int, Path]
 """One channel's files, by the slice number in their names."""
 
 _CHANNEL_TAG = re.compile(r"(?:^|[^a-z])(c|ch|channel|w|s)[_ -]?$", re.IGNORECASE)
+_CHANNEL_WORD = re.compile(
+    rf"(?<![a-z\d])(?:(?:c|ch|channel)[_ -]?\d+|s0\d|[3-7]\d\d ?nm"
+    rf"|(?:{NUCLEAR.pattern}|{CYTOPLASM.pattern})[a-z]*(?:-?\d)?)(?![a-z\d])",
+    re.IGNORECASE,
+)
+
+
+def by_channel(folder: Path) -> dict[str, dict[str, Path]]:
+    """The TIFF files whose names differ in nothing but a channel's, by the rest of the name and then by channel."""
+    groups: dict[str, dict[str, Path]] = defaultdict(dict)
+    for file in sorted(visible(folder), key=lambda file: (len(file.name), file.name)):
+        stem = re.sub(r"\.ome$", "", file.stem, flags=re.IGNORECASE)
+        if file.suffix.lower() in TIFFS and (words := list(_CHANNEL_WORD.finditer(stem))):
+            # In B12_C3_ch0, only the last is the channel's. In B12_ch0_dapi, both are.
+            first = last = words.pop()
+            if words and words[-1].end() + 1 == last.start() and re.match("ch", words[-1][0], re.IGNORECASE):
+                first = words[-1]
+            parts = (stem[: first.start()].strip("_- ."), stem[last.end() :].strip("_- ."))
+            groups["_".join(filter(None, parts))][stem[first.start() : last.end()]] = file
+    return {name: files for name, files in groups.items() if len(files) > 1}
+
+
+def channel_files(path: Path) -> dict[str, Path]:
+    """The stacks that a folder stands for if it holds no other TIFF, or else that `folder/<name>` stands for."""
+    if not path.exists():
+        return by_channel(path.parent).get(path.name, {}) if path.parent.is_dir() else {}
+    tiffs = sum(file.suffix.lower() in TIFFS for file in visible(path))
+    return next((files for files in by_channel(path).values() if len(files) == tiffs), {})
 
 
 def sort_slices(folder: Path, files: Sequence[Path]) -> dict[str, Series]:

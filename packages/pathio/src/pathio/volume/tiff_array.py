@@ -7,15 +7,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
 
 from pathio.chunks import overlaps, spans_of
 from pathio.errors import PathioError
+from pathio.jpeg import decode_jpeg_tile, has_jpeg_tiles
 from pathio.parallel import on_every_core
-
-_IS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
-"""The JPEG marker for colours that are not YCbCr. TIFF says so in a tag, which a JPEG decoder cannot see."""
 
 
 class TiffArray:
@@ -73,8 +70,7 @@ class TiffArray:
     def _read_segments(self, file: BinaryIO, page: Any, spans: Sequence[range], target: NDArray[Any]) -> None:
         counts = [-(-size // side) for size, side in zip(self._key.shaped, self._segment, strict=True)]
         decode = self._decode if page.keyframe is self._key else page.keyframe.decode
-        key = page.keyframe
-        strict = key.is_tiled and (key.compression, key.photometric, self._segment[4]) == (7, 6, 3)
+        strict = has_jpeg_tiles(page.keyframe)
         for corner, inside, to in overlaps(spans, self._segment):
             index = 0
             for at, side, count in zip(corner, self._segment, counts, strict=True):
@@ -88,12 +84,3 @@ class TiffArray:
                 decode_jpeg_tile(page, data)[None] if strict else decode(data, index, jpegtables=page.jpegtables)[0]
             )
             target[to] = pixels[inside[1:]]
-
-
-def decode_jpeg_tile(page: Any, data: bytes) -> Any:
-    """Strict, because other decoders paint the rest of a damaged tile grey and say nothing."""
-    import simplejpeg  # type: ignore[import-untyped]
-
-    colours = _IS_RGB if page.keyframe.photometric == tifffile.PHOTOMETRIC.RGB else b""
-    whole = b"".join((data[:2], colours, (page.jpegtables or b"")[2:-2], data[2:]))
-    return simplejpeg.decode_jpeg(whole, strict=True, buffer=np.empty((*page.keyframe.tile, 3), np.uint8))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import tostring
@@ -12,7 +13,7 @@ import tifffile
 from pathio.errors import PathioError
 from pathio.volume.axes import NamedAxes, name_axes
 from pathio.volume.ome_xml import OmeXml, find_ome_xml
-from pathio.volume.record import Volume, Voxel, channel_names, check_shape
+from pathio.volume.record import Volume, Voxel, channel_names, check_shape, time_series
 from pathio.volume.stains import COLOURS
 from pathio.volume.tiff_array import TiffArray
 from pathio.volume.units import voxel_in_um
@@ -25,7 +26,7 @@ def open_tiff_stack(path: Path) -> Volume:
         view = view_of(path, series)
         names, voxel_um = tiff_description(tiff, ome, view.shape[0])
         in_colour = is_rgb(series.keyframe) and view.n_channels == series.keyframe.samplesperpixel
-        return Volume(
+        volume = Volume(
             path=path,
             format="OME-TIFF" if ome else "TIFF",
             shape=view.shape,
@@ -37,6 +38,7 @@ def open_tiff_stack(path: Path) -> Volume:
             sources=tiff_sources(path, ome),
             reader=view.read,
         )
+    return time_series(lambda time: replace(volume, reader=view.at(time).read), view.time_points)
 
 
 @contextmanager
