@@ -13,11 +13,15 @@ from .identity import InputId, file_sha256, identify, stamp
 from .kinds import SECTION_NAME, by_specimen, visible
 from .locations import location, url_of
 from .parallel import in_order, thread_pool, usable_cores
+from .slide.coverage import Coverage
 from .slide.levels import level_reader
 from .slide.opening import find_slides, is_slide, open_slide, slide_name
 from .slide.record import MAX_SIDE_PX, Slide
-from .slide.tiles import SlideTiles, Tiling
+from .slide.tiles import SlideTiles, TileRow
+from .slide.tiling import WINDOWS, Tiling
 from .slide.tissue import OVERVIEW_MPP, Tissue, find_tissue
+from .slide.windows import Windows
+from .upright import Turn
 from .volume.opening import find_volumes, open_volume, volume_exists, volume_name
 from .volume.record import Volume
 from .volume.stains import CYTOPLASM, NUCLEAR
@@ -29,8 +33,10 @@ __all__ = [
     "OVERVIEW_MPP",
     "PATCH_PX",
     "SECTION_NAME",
+    "WINDOWS",
     "Annotation",
     "Biopsy",
+    "Coverage",
     "InputId",
     "Patches",
     "Patching",
@@ -39,9 +45,12 @@ __all__ = [
     "Section",
     "Slide",
     "SlideTiles",
+    "TileRow",
     "Tiling",
     "Tissue",
+    "Turn",
     "Volume",
+    "Windows",
     "by_specimen",
     "choose_channels",
     "convert_volume",

@@ -13,9 +13,9 @@ _APP0, _APP14, _SCAN, _FRAMES = 0xE0, 0xEE, 0xDA, (0xC0, 0xC1, 0xC2)
 
 
 def has_jpeg_tiles(page: Any) -> bool:
-    """Of three 8-bit colours each."""
-    layout = (page.compression, page.planarconfig, page.samplesperpixel, page.bitspersample)
-    return bool(page.is_tiled) and layout == (JPEG, 1, 3, 8) and page.photometric in (RGB, YCBCR)
+    """Of three 8-bit colours, together or in a plane each."""
+    layout = (page.compression, page.samplesperpixel, page.bitspersample)
+    return bool(page.is_tiled) and layout == (JPEG, 3, 8) and page.photometric in (RGB, YCBCR)
 
 
 def decode_jpeg_tile(page: Any, data: bytes) -> Any:
@@ -23,9 +23,11 @@ def decode_jpeg_tile(page: Any, data: bytes) -> Any:
     import simplejpeg  # type: ignore[import-untyped]
 
     key = page.keyframe
-    colours = _ADOBE_RGB if key.photometric == RGB and stream_colours(data) is None else b""
+    grey = key.planarconfig == 2
+    colours = _ADOBE_RGB if not grey and key.photometric == RGB and stream_colours(data) is None else b""
     whole = b"".join((data[:2], colours, (page.jpegtables or b"")[2:-2], data[2:]))
-    return simplejpeg.decode_jpeg(whole, strict=True, buffer=np.empty((*key.tile, 3), np.uint8))
+    buffer = np.empty((*key.tile, 1 if grey else 3), np.uint8)
+    return simplejpeg.decode_jpeg(whole, "GRAY" if grey else "RGB", strict=True, buffer=buffer)
 
 
 def stream_colours(data: bytes) -> int | None:
