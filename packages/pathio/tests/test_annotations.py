@@ -36,10 +36,14 @@ def imagescope(*regions):
     return f'<Annotations><Annotation Name="focus">{body}</Annotation></Annotations>'
 
 
-def ndpa(points):
+def halo(*regions):
+    return imagescope(*regions).replace("<Vertex ", "<V ")
+
+
+def ndpa(points, closed=1, more=""):
     nanometres = [((x - 1000) * 500 + 4e6, (y - 500) * 500 - 1e6) for x, y in points]
     body = "".join(f"<point><x>{x}</x><y>{y}</y></point>" for x, y in nanometres)
-    shape = f'<annotation type="freehand"><pointlist>{body}</pointlist></annotation>'
+    shape = f'<annotation type="freehand"><closed>{closed}</closed><pointlist>{body}</pointlist></annotation>{more}'
     return f"<annotations><ndpviewstate><title>focus</title><x>0</x><y>0</y>{shape}</ndpviewstate></annotations>"
 
 
@@ -47,6 +51,7 @@ def aida(segments):
     return {"layers": [{"items": [{"type": "path", "class": "focus", "segments": segments}]}]}
 
 
+ARROW = '<annotation type="pointer"><x1>4000000</x1><y1>0</y1><x2>4005000</x2><y2>0</y2></annotation>'
 NAMED = feature(SQUARE, classification={"name": "focus"})
 
 
@@ -59,7 +64,10 @@ NAMED = feature(SQUARE, classification={"name": "focus"})
         ("a.xml", asap([(0, SQUARE[0]), (2, SQUARE[2]), (1, SQUARE[1]), (3, SQUARE[3])])),
         ("a.xml", imagescope(('Type="0"', SQUARE))),
         ("a.xml", imagescope(('Type="0"', SQUARE[:3]), ('Type="0"', [SQUARE[0], SQUARE[3], SQUARE[2]]))),
-        ("a.ndpa", ndpa(SQUARE)),
+        ("a.annotations", halo(('Type="Polygon" NegativeROA="0"', SQUARE), ('Type="Ruler"', SQUARE[:2]))),
+        ("a.annotations", halo(('Type="Rectangle"', SQUARE[::2]))),
+        ("a.ndpa", ndpa(SQUARE, more=ARROW)),
+        ("a.ndpa", ndpa([*SQUARE, [10, 50]], closed=0)),
         ("a.json", aida([{"point": {"x": x, "y": y}} for x, y in SQUARE])),
         ("a.json", aida(SQUARE)),
         ("a.json", aida([[point, [1, 1], [2, 2]] for point in SQUARE])),
@@ -88,6 +96,18 @@ def test_imagescope_holes_and_ellipses(tmp_path):
         tmp_path, "a.xml", imagescope(('Type="0"', SQUARE), ('Type="2" NegativeROA="1"', [[20, 30], [60, 50]]))
     )
     assert found.geometry.area == pytest.approx(10_000 - math.pi * 20 * 10, abs=2)
+
+
+def test_halo_pins_and_an_island_in_a_hole(tmp_path):
+    hole, island = ('Type="Rectangle" NegativeROA="1"', [[20, 30], [60, 70]]), ('Type="Ellipse"', [[30, 40], [50, 60]])
+    content = halo(('Type="Polygon"', SQUARE), hole, island, ('Type="Pin"', [[500, 5]]))
+    areas = sorted(found.geometry.area for found in read(tmp_path, "a.annotations", content))
+    assert areas == pytest.approx([0, math.pi * 100, 8400], abs=1)
+
+
+def test_ndpa_lines_and_arrows_have_no_area(tmp_path):
+    found = read(tmp_path, "a.ndpa", ndpa(SQUARE[:3], closed=0, more=ARROW), slide(properties=OFFSETS))
+    assert [(one.geometry.area, one.geometry.length) for one in found] == [(0, 10), (0, 200)]
 
 
 def test_qupath_holes_parts_lines_points_and_no_class(tmp_path):

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import fsspec
 import h5py
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pathio import PathioError, open_slide, open_volume, write_ome_zarr
-from pathio.holes import Stored, find_hole
+from pathio.holes import Stored, hole_finder
 
 VOXELS = np.random.default_rng(0).integers(1, 65535, (2, 12, 20, 30), np.uint16)
 save = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("volume_writers.py")))
@@ -23,7 +24,7 @@ def hole_in(voxels, side):
         number: Stored(one.shape, side, frozenset(map(tuple, (np.argwhere(one) // side).tolist())))
         for number, one in enumerate(voxels)
     }
-    return find_hole(channels, lambda picked, face: voxels[picked, *face], lambda face: face != 0)
+    return hole_finder(channels.get, lambda picked, face: voxels[picked, *face])(list(channels))
 
 
 @given(st.integers(1, 12), st.integers(1, 20), st.integers(1, 30))
@@ -38,6 +39,20 @@ def test_any_lost_chunks_are_found(lost):
     for channel, z, y, x in lost:
         voxels[channel, 4 * z : 4 * z + 4, 5 * y : 5 * y + 5, 6 * x : 6 * x + 6] = 0
     assert hole_in(voxels, (4, 5, 6))
+
+
+def core(radius):
+    """Along x, with the background subtracted. Its top is at z = 24."""
+    z, y, _ = np.indices((2, 40, 200, 8))[1:] + 0.5
+    return (np.hypot((z - 24 + radius) * 4, y - 100) < 4 * radius).astype(np.uint8)
+
+
+@pytest.mark.parametrize("depth", [1, 4])
+def test_sparse_tissue_may_taper_to_a_missing_chunk_but_not_break_off(depth):
+    voxels = core(radius=10)
+    assert hole_in(voxels, (depth, 200, 8)) is None
+    voxels[:, 16:] = 0
+    assert hole_in(voxels, (depth, 200, 8)) == "channel 0 breaks off at z = 15, where a chunk is missing"
 
 
 def test_a_thin_rim_is_padding_only_if_every_channel_lacks_it():
@@ -55,6 +70,24 @@ def test_a_store_that_lacks_a_file_is_refused(tmp_path, write):
     min(file for file in tmp_path.rglob("*[0-9]") if file.is_file()).unlink()
     with pytest.raises(PathioError, match="only partly copied"):
         open_volume(path).check_whole([0, 1])
+
+
+def test_a_zip_or_an_address_that_lacks_a_chunk_is_refused(tmp_path):
+    store = fsspec.filesystem("memory")
+    (save.zarr_04(tmp_path, VOXELS) / "0/full/0.0.1.1.1").unlink()
+    store.put(str(tmp_path / "v.zarr"), root := f"/{tmp_path.name}/v.zarr", recursive=True)
+    for path in (f"memory:/{root}", shutil.make_archive(tmp_path / "v.zarr", "zip", tmp_path / "v.zarr")):
+        with open_volume(path) as volume, pytest.raises(PathioError, match="only partly copied"):
+            volume.check_whole([0, 1])
+
+
+def test_imaris_that_was_half_written_is_refused(tmp_path):
+    with h5py.File(path := save.imaris(tmp_path, VOXELS), "r+") as file:
+        group = file["DataSet/ResolutionLevel 0/TimePoint 0/Channel 1"]
+        whole = group.pop("Data")[:]
+        group.create_dataset("Data", whole.shape, "u2", chunks=(8, 64, 64))[:8] = whole[:8]
+    with open_volume(path) as volume, pytest.raises(PathioError, match="channel 1 breaks off at z = 7"):
+        volume.check_whole([0, 1])
 
 
 def test_hdf5_that_was_half_written_is_refused(tmp_path):

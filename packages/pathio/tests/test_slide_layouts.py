@@ -81,6 +81,7 @@ LAYOUTS = {
     "tagged rgb.svs": lambda path: tiff(path, RGB, "RGB", **JPEG, **APERIO),
     "tagged ycbcr.tif": rgb_stream_tagged_ycbcr,
     "rgb planes tagged ycbcr.ome.tif": lambda path: tiff(path, PLANES, "YCBCR", planarconfig="separate", **JPEG),
+    "planes in strips.tif": lambda path: tiff(path, PLANES, "YCBCR", planarconfig="separate", tile=None, **JPEG),
     "jpeg planes.tif": lambda path: tiff(path, PLANES, planarconfig="separate", **JPEG),
     "ycbcr planes.ome.tif": lambda path: tiff(
         path, ycbcr().transpose(2, 0, 1), "YCBCR", planarconfig="separate", **JPEG

@@ -225,3 +225,32 @@ def test_the_fingerprint_notices_one_changed_chunk(tmp_path):
     assert stamp([path]) == before
     zarr.open_array(path / "s0", mode="r+")[0, 0, 0, 0] = 1
     assert stamp([path]) != before
+
+
+@pytest.mark.parametrize("name", ["{}_ch{{}}.tif", "C{{}}-{}.tif", "{}_C3_channel_{{}}_fused.tiff", "{} 48{{}}nm.tif"])
+def test_stacks_are_channels_only_of_their_own_biopsy(tmp_path, name):
+    biopsies = {"p1": VOXELS, "p2": VOXELS[::-1]}
+    for patient, voxels in biopsies.items():
+        save.stack_per_channel(tmp_path, voxels, name.format(patient))
+    for path, (patient, voxels) in zip(find_volumes(tmp_path), biopsies.items(), strict=True):
+        assert volume_name(path).startswith(patient)
+        np.testing.assert_array_equal(open_volume(path).read([0, 1]), voxels)
+
+
+def test_stacks_named_for_their_stains_say_which_is_which(tmp_path):
+    for stain, channel in zip(("TO-PRO-3", "Eosin"), VOXELS, strict=True):
+        save.stack_per_channel(tmp_path, [channel], f"b7_{stain}.tif")
+    biopsy = Biopsy(open_volume(tmp_path))
+    np.testing.assert_array_equal(biopsy.volume.read(biopsy.channels), VOXELS)
+
+
+def test_stacks_of_two_patients_or_with_channels_of_their_own_stay_apart(tmp_path):
+    save.stack_per_channel(tmp_path, VOXELS, "patient{}.tif")
+    for core in (1, 2):
+        save.imagej(tmp_path, VOXELS).rename(tmp_path / f"b_c{core}.tif")
+    assert [path.stem for path in find_volumes(tmp_path)] == ["b_c1", "b_c2", "patient0", "patient1"]
+
+
+def test_unlike_stacks_are_named(tmp_path):
+    with pytest.raises(PathioError, match=r"scan_ch1.tif is \(11, 20, 30\)"):
+        open_volume(save.stack_per_channel(tmp_path, [VOXELS[0], VOXELS[1, 1:]]))

@@ -20,10 +20,10 @@ def watch_decoding(watcher: Watcher) -> None:
 
 
 @contextmanager
-def decoding(path: Path) -> Iterator[None]:
+def decoding(path: str | Path) -> Iterator[None]:
     """Name the file when a third-party decoder fails, whatever it raises."""
     try:
-        with _watcher(path):
+        with _watcher(Path(path)):
             yield
     except PathioError:
         raise

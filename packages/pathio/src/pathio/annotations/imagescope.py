@@ -1,60 +1,45 @@
-"""Aperio ImageScope's XML."""
+"""Aperio ImageScope's XML, and HALO's, which has the same layout with other words."""
 
-import math
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 import shapely
 
 from pathio.annotations.shapes import Annotation, Point, ellipse, number, outline
+from pathio.annotations.strokes import Stroke, joined
+from pathio.errors import PathioError
 
-_FREEHAND, _RECTANGLE, _ELLIPSE, _ARROW, _RULER = "01234"
-Stroke = tuple[list[Point], str]
+_HALO_NAMES = {"0": "Polygon", "1": "Rectangle", "2": "Ellipse", "4": "Ruler"}
 
 
 def read_imagescope(root: Element) -> Iterator[Annotation]:
+    if root.find(".//Region/Vertices/*") is not None and not any(map(_points, root.iter("Region"))):
+        raise PathioError("its regions have no vertices as ImageScope or HALO writes them")
     for layer in root.iter("Annotation"):
-        holes = shapely.union_all([found.geometry for found in _regions(layer, negative=True)])
+        holes = shapely.STRtree([found.geometry for found in _regions(layer, negative=True)])
         for found in _regions(layer, negative=False):
-            yield Annotation(found.geometry.difference(holes), found.label)
+            # A region that lies wholly inside a hole is an island in it.
+            met = holes.geometries.take(holes.query(found.geometry))
+            cut = shapely.union_all(met[~shapely.contains_properly(met, found.geometry)])
+            yield Annotation(found.geometry.difference(cut), found.label)
 
 
 def _regions(layer: Element, negative: bool) -> Iterator[Annotation]:
     strokes: list[Stroke] = []
     for region in layer.iter("Region"):
-        points: list[Point] = [(number(v.get("X")), number(v.get("Y"))) for v in region.iter("Vertex")]
-        kind, text = region.get("Type", _FREEHAND), region.get("Text", "")
-        label = (text != "null" and text) or layer.get("Name", "")
-        if (region.get("NegativeROA") == "1") != negative or kind == _RULER or not points:
+        points, kind, text = _points(region), region.get("Type", "0"), region.get("Text", "")
+        kind, label = _HALO_NAMES.get(kind, kind), (text != "null" and text) or layer.get("Name", "")
+        if (region.get("NegativeROA") == "1") != negative or kind == "Ruler" or not points:
             continue
-        if kind == _FREEHAND:
+        if kind == "Polygon":
             strokes.append((points, label))
-        elif kind in (_ELLIPSE, _RECTANGLE) and len(points) == 2:
-            yield Annotation(ellipse(*points) if kind == _ELLIPSE else outline(points).envelope, label)
+        elif kind in ("Ellipse", "Rectangle") and len(points) == 2:
+            yield Annotation(ellipse(*points) if kind == "Ellipse" else outline(points).envelope, label)
         else:
             yield Annotation(outline(points), label)
-    for points, label in _joined(strokes):
+    for points, label in joined(strokes):
         yield Annotation(outline(points), label)
 
 
-def _joined(strokes: list[Stroke]) -> Iterator[Stroke]:
-    """A large outline is drawn in several strokes. One goes on with whichever starts much nearer than its own start."""
-    while strokes:
-        points, label = strokes.pop(0)
-        while strokes and not _is_closed(points):
-            ends = [
-                (math.dist(points[-1], other[end]), i, end)
-                for i, (other, _) in enumerate(strokes)
-                if not _is_closed(other)
-                for end in (0, -1)
-            ]
-            if not ends or min(ends)[0] > 0.25 * math.dist(points[0], points[-1]):
-                break
-            _, nearest, end = min(ends)
-            other, other_label = strokes.pop(nearest)
-            points, label = points + (other[::-1] if end else other), label or other_label
-        yield points, label
-
-
-def _is_closed(points: list[Point]) -> bool:
-    return math.dist(points[0], points[-1]) <= 0.05 * sum(map(math.dist, points, points[1:]))
+def _points(region: Element) -> list[Point]:
+    return [(number(v.get("X")), number(v.get("Y"))) for v in region.iter() if v.tag in ("Vertex", "V")]

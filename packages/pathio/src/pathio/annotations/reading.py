@@ -20,7 +20,7 @@ MAX_VERTICES = 2_000_000
 
 
 def read_annotations(path: str | Path, slide: Slide | None = None) -> list[Annotation]:
-    """Outlines from QuPath, ASAP, ImageScope, NDPA or AIDA, in pixels from the corner of `slide`'s scanned area."""
+    """Outlines from QuPath, ASAP, ImageScope, HALO, NDPA or AIDA, in pixels from `slide`'s scanned area's corner."""
     path = Path(path)
     top, left = slide.origin_px if slide else (0, 0)
     try:
@@ -50,5 +50,5 @@ def _parse(path: Path, slide: Slide | None) -> tuple[Iterable[Annotation], bool]
     if root.tag == "annotations":
         return read_ndpa(root, slide), True
     if root.tag not in ("ASAP_Annotations", "Annotations"):
-        raise PathioError("it is not from ASAP, ImageScope or NDP.view")
+        raise PathioError("it is not from ASAP, ImageScope, HALO or NDP.view")
     return (read_asap if root.tag == "ASAP_Annotations" else read_imagescope)(root), False

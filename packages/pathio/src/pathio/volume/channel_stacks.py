@@ -30,11 +30,13 @@ def open_channel_stacks(path: Path) -> Volume:
     stacks = [_open(file) for file in files.values()]
     first = stacks[0]
     for stack in stacks:
-        if len(stack.channels) > 1 or _layout(stack) != _layout(first):
+        if _layout(stack) != _layout(first):
             raise PathioError(
-                f"{path}: {stack.path.name} is {len(stack.channels)} channels of {_layout(stack)}, and "
-                f"{first.path.name} is {_layout(first)}. Export one stack for each channel, all alike."
+                f"{path}: {stack.path.name} is {_layout(stack)}, but {first.path.name} is {_layout(first)}. "
+                "Export one stack for each channel, all alike."
             )
+    if len(first.channels) > 1:
+        raise PathioError(f"{path}: each of its stacks has channels of its own. Name one, such as {first.path}.")
 
     def at(time: int) -> Volume:
         chosen = [stack.at(time) for stack in stacks]
@@ -63,4 +65,6 @@ def _open(file: Path) -> Volume:
 
 def _layout(stack: Volume) -> str:
     voxel = f"{','.join(f'{size:.4g}' for size in stack.voxel_um)} um" if stack.voxel_um else "no voxel size"
-    return f"{stack.shape} {stack.dtype.name} with {voxel}" + f", {stack.time_points} times" * (stack.time_points > 1)
+    counts = {"channels": len(stack.channels), "time points": stack.time_points}
+    several = "".join(f", {count} {name}" for name, count in counts.items() if count > 1)
+    return f"{stack.shape} {stack.dtype.name}{several} with {voxel}"

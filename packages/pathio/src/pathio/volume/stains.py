@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 NUCLEAR = re.compile(r"nuc|dapi|hoechst|to-?pro|draq|sytox|yo-?pro|h(a?)ematoxylin", re.IGNORECASE)
-CYTOPLASM = re.compile(r"cyto|eosin", re.IGNORECASE)
+CYTOPLASM = re.compile(r"cyto(?!k|ch)|eosin", re.IGNORECASE)
 COLOURS = ("red", "green", "blue")
 _NUMBERED = re.compile(r"(?:^|[_ -])(?:(?:ch|channel)[_ -]?\d+|\d{3} ?nm)$|^(?:c\d|s0\d)$", re.IGNORECASE)
 

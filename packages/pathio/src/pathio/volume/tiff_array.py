@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pathio.chunks import overlaps, spans_of
 from pathio.errors import PathioError
-from pathio.jpeg import decode_jpeg_tile, has_jpeg_tiles
+from pathio.jpeg import JPEG, decode_jpeg_tile, has_jpeg_tiles
 from pathio.parallel import on_every_core
 
 
@@ -38,6 +38,8 @@ class TiffArray:
         self._pages = [key] if self._start is not None else list(series)
         if None in self._pages or (self._start or 0) + series.nbytes * bool(self._start) > key.parent.filehandle.size:
             raise PathioError(f"{path}: has fewer planes than its header promises. Copy or export it again.")
+        if (key.compression, key.planarconfig) == (JPEG, 2):
+            key.subsampling = key.subsampling or (1, 1)  # Bio-Formats tags whole planes as YCbCr, without this tag.
         self._decode = key.decode
 
     def __getitem__(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
