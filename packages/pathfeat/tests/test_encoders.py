@@ -126,7 +126,11 @@ def test_int8_is_close_has_its_own_key_and_survives_pickling(tiny_weights):
 
 @pytest.mark.parametrize(
     ("name", "width", "millions"),
-    [("uni", 1024, 303), ("virchow2", 2560, 631), ("h-optimus-0", 1536, 1135), ("gigapath", 1536, 1135)],
+    [
+        *[("uni", 1024, 303), ("virchow2", 2560, 631), ("h-optimus-0", 1536, 1135), ("gigapath", 1536, 1135)],
+        *[("uni2-h", 1536, 681), ("h0-mini", 768, 86), ("phikon", 768, 86), ("phikon-v2", 1024, 303)],
+        *[("hibou-b", 768, 86), ("hibou-l", 1024, 304), ("midnight", 3072, 1135), ("dinov2-small", 384, 22)],
+    ],
 )
 def test_foundation_models_have_their_published_size(name, width, millions):
     spec = CATALOGUE[name]

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from pathfeat import transformers_layout
 from pathfeat.errors import PathfeatError
 from pathfeat.hub import fetch
 from pathfeat.spec import EncoderSpec
@@ -36,10 +37,12 @@ def load_network(spec: EncoderSpec, file: Path | None) -> nn.Module:
     if "layers.0.downsample.reduction.weight" in state:  # Swin as first published, CTransPath among them.
         state = timm.models.swin_transformer.checkpoint_filter_fn(state, network)
     wanted = network.state_dict()
-    state = {k: v for k, v in state.items() if k in wanted or not (k.startswith(dropped) or k.endswith(_DERIVED))}
     try:
+        if transformers_layout.MARK in state and "pos_embed" in wanted:
+            state = transformers_layout.for_timm(state, network.patch_embed.grid_size[0])
+        state = {k: v for k, v in state.items() if k in wanted or not (k.startswith(dropped) or k.endswith(_DERIVED))}
         network.load_state_dict(state, strict=True)
-    except RuntimeError as error:
+    except (KeyError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:300]
         raise PathfeatError(f"{file}: does not hold {spec.name}'s weights ({cause} ...). Check `weights`.") from error
     assert isinstance(network, nn.Module)
