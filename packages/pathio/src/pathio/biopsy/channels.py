@@ -17,10 +17,9 @@ def choose_channels(volume: Volume, choices: Sequence[int | str | None]) -> tupl
             "ch0 and ch1."
         )
     given = [_find_channel(volume, choice) for choice in choices]
-    named = [[i for i, name in enumerate(names) if stain.search(name)] for stain in (NUCLEAR, CYTOPLASM)]
     nuclear, cytoplasm = (
-        matches[0] if choice is None and len(matches) == 1 and matches[0] not in given else choice
-        for choice, matches in zip(given, named, strict=True)
+        named if choice is None and named not in given else choice
+        for choice, named in zip(given, named_channels(volume), strict=True)
     )
     if len(names) == 2:
         nuclear = (0 if cytoplasm is None else 1 - cytoplasm) if nuclear is None else nuclear
@@ -30,6 +29,12 @@ def choose_channels(volume: Volume, choices: Sequence[int | str | None]) -> tupl
             f"{volume.path}: has channels {', '.join(names)}. Choose two different ones with `nuclear` and `cytoplasm`."
         )
     return nuclear, cytoplasm
+
+
+def named_channels(volume: Volume) -> list[int | None]:
+    """The nuclear and the cytoplasm channel, each if just one has such a name."""
+    found = ([i for i, name in enumerate(volume.channels) if stain.search(name)] for stain in (NUCLEAR, CYTOPLASM))
+    return [matches[0] if len(matches) == 1 else None for matches in found]
 
 
 def _find_channel(volume: Volume, choice: int | str | None) -> int | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pathio.biopsy.channels import choose_channels
+from pathio.biopsy.channels import choose_channels, named_channels
 from pathio.biopsy.colour_section import ColourSection
 from pathio.biopsy.section import Section
 from pathio.biopsy.slabs import read_planes
@@ -18,9 +18,11 @@ from pathio.volume.stains import colour_order
 PIXEL_RANGE_UM = (0.05, 4.0)
 """Coarser than this, nuclei are not resolved."""
 STEP_RANGE_UM = (0.05, 500.0)
-_ON_END_RATIO = 5
+_ON_END_RATIO = 2
+"""A core is never sectioned along its length, so a z that is clearly the longest axis may not be depth."""
 _THINNEST_NUMBERED_UM = 0.3
-_SWAPPED_RATIO = 1.5
+_SPOTTIER = 1.5
+"""Than the other channel. In real prostate, nuclei are 2 to 10 times as spotty as eosin."""
 
 
 @dataclass(frozen=True)
@@ -84,25 +86,32 @@ class Biopsy:
         return (ColourSection if self.in_colour else Section)(index, plane, self.pixel_um)
 
     def check_pixels(self) -> None:
-        """Refuse a partial copy; and, unless the user chose the channels, two that look the other way round."""
+        """Refuse a partial copy; and, unless the user chose the channels, two that their pixels do not bear out."""
         self.volume.check_whole(self.channels)
         if self.volume.rgb:
             self._check_colours()
         if self.in_colour or self.options.nuclear is not None or self.options.cytoplasm is not None:
             return
+        named, (first, second), in_doubt = named_channels(self.volume) != [None, None], self.channels[:2], False
         for index in dict.fromkeys(self.n_slices * quarter // 4 for quarter in (2, 1, 3)):
             (section,) = self.sections([index])
             # With the roles reversed, tissue must be sought in the other channel.
             reverse = Section(index, section.pixels[::-1], self.pixel_um)
             if reverse.survey.has_tissue:
                 as_cytoplasm, as_nuclear = reverse.survey.spottiness
-                if as_cytoplasm > _SWAPPED_RATIO * as_nuclear:
-                    first, second = self.channels[:2]
+                if as_cytoplasm > _SPOTTIER * as_nuclear:
                     raise PathioError(
                         f"{self.volume.path}: channel {second} looks more like nuclei than channel {first} does. "
                         f"Say which is which, probably `nuclear={second}` `cytoplasm={first}`."
                     )
-                return
+                if named or as_nuclear > _SPOTTIER * as_cytoplasm:
+                    return
+                in_doubt = True
+        if in_doubt:
+            raise PathioError(
+                f"{self.volume.path}: neither the names nor the pixels of its channels tell which shows nuclei. "
+                f"Say which is which, such as `nuclear={first}` `cytoplasm={second}`."
+            )
 
     def _check_colours(self) -> None:
         """An RGB file may hold H&E colours on white, or two channels of fluorescence on black."""
