@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pathio.slide.overview import Mask, area_mm2, disc
+from pathio.slide.overview import Mask, area_mm2, box, disc, touching
 
 SMALLEST_FOCUS_UM = 200.0
 """Across: a few glands."""
@@ -56,8 +56,7 @@ class Coverage:
 def _blind(hidden: Mask, focus_um: float) -> Mask:
     """A focus is hidden once most of it is. So a line that is thinner than a focus hides none, however long it is."""
     focus = disc(focus_um).astype(np.float32)
-    covered = cv2.filter2D(hidden.view(np.uint8), cv2.CV_32F, focus, borderType=cv2.BORDER_CONSTANT)
-    count, labels = cv2.connectedComponents(hidden.view(np.uint8))
-    regions = np.zeros(count, bool)
-    regions[labels[hidden & (np.rint(covered) >= _HIDDEN_SHARE * focus.sum())]] = True
-    return regions.take(np.asarray(labels, np.int32))
+    blind, near = np.zeros_like(hidden), box(hidden)
+    covered = cv2.filter2D(hidden[near].view(np.uint8), cv2.CV_32F, focus, borderType=cv2.BORDER_CONSTANT)
+    blind[near] = touching(hidden[near], np.rint(covered) >= _HIDDEN_SHARE * focus.sum())
+    return blind

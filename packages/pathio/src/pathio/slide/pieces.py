@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pathio.slide.overview import Mask, grown
+from pathio.slide.overview import Mask, box, grown
 
 _WIDEST_BREAK_UM = 200
 """Fragments of one core lie closer than this. Cores and levels are laid further apart."""
@@ -12,10 +12,13 @@ _WIDEST_BREAK_UM = 200
 
 def find_pieces(tissue: Mask) -> NDArray[np.int32]:
     """Each pixel's piece, counted from 1 in reading order, and 0 off the tissue."""
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(grown(tissue, _WIDEST_BREAK_UM / 2).view(np.uint8))
+    pieces, near = np.zeros(tissue.shape, np.int32), box(tissue, _WIDEST_BREAK_UM)
+    joined = grown(tissue[near], _WIDEST_BREAK_UM / 2)
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(joined.view(np.uint8))
     numbers = np.zeros(count, np.int32)
     numbers[1 + _reading_order(np.asarray(boxes[1:, :4], np.int32))] = np.arange(1, count)
-    return np.asarray(numbers.take(np.asarray(labels, np.int32)) * tissue, np.int32)
+    pieces[tissue] = numbers[labels[tissue[near]]]
+    return pieces
 
 
 def _reading_order(boxes: NDArray[np.int32]) -> NDArray[np.intp]:

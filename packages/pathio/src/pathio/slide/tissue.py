@@ -1,17 +1,22 @@
-"""Where a slide has H&E tissue, as against glass, pen and dust, from its colours at low power."""
+"""Where a slide has H&E tissue, as against glass, pen and dust, and which of it cannot be assessed."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from pathio.errors import PathioError
+from pathio.slide.colours import TISSUE_TEXTURE, Colours
 from pathio.slide.coverage import SMALLEST_FOCUS_UM, Coverage
+from pathio.slide.flaws import cut_off, folds
+from pathio.slide.glass import Colour, black_fill, glass_colour, white_balanced, white_fill
+from pathio.slide.ink import find_ink, under_ink
+from pathio.slide.not_he import dark_field, other_stain
 from pathio.slide.overview import OVERVIEW_MPP as OVERVIEW_MPP
-from pathio.slide.overview import Mask, area_mm2, grown, without_small
+from pathio.slide.overview import Mask, area_mm2, closed, grown, opened, touching, without_holes, without_small
+from pathio.slide.pale import CLOSE_UP_MPP, find_faint, too_pale
 from pathio.slide.pieces import find_pieces
 from pathio.slide.record import RGB, Slide
 
@@ -33,7 +38,7 @@ class Tissue:
     """Why the slide is not H&E, if it is not."""
     unseen: Mapping[str, Mask]
     """The tissue that cannot, by cause: `missing`, `ink`, `fold` and `too_pale`. No two masks overlap."""
-    glass: tuple[float, float, float]
+    glass: Colour
     """The red, green and blue of bare glass. White if none is seen."""
     clutter: Mask
     """Neither glass nor tissue that can be assessed: ink that hides what is under it, and unscanned areas."""
@@ -58,49 +63,42 @@ def find_tissue(slide: Slide, segmenter: Segmenter | None = None) -> Tissue:
         height, width = slide.size_um / 1000
         raise PathioError(f"{slide.path}: would be {width:.0f} x {height:.0f} mm. Give its true pixel size with `mpp`.")
     overview = slide.overview(OVERVIEW_MPP)
-    colours = _Colours(overview)
-    mask, none = segmenter(overview) if segmenter else colours.tissue(), np.zeros(overview.shape[:2], bool)
-    unseen = dict.fromkeys(("missing", "ink", "fold", "too_pale"), none)
-    return Tissue(overview, mask, colours.not_he(), unseen, (255.0, 255.0, 255.0), none)
+    # A pixel that is partly white fill would pass for the pale edge of the tissue.
+    unscanned = black_fill(overview) | grown(slide.unscanned(OVERVIEW_MPP), 8)
+    glass = glass_colour(overview, unscanned)
+    colours = Colours(white_balanced(overview, glass), is_fine=slide.pixel_um.max() <= OVERVIEW_MPP)
+    ink = find_ink(colours, unscanned)
+    covered = ink | unscanned
+    # Tissue of an odd hue is still tissue: whether it can be judged is for the model to say.
+    odd = colours.stained & ((colours.texture >= TISSUE_TEXTURE) | colours.denser((0, 1, 0), 0.4))
+    stained = colours.pink | opened(odd, 16)
+    found = (segmenter(overview) if segmenter else _solid(stained & ~covered)) & ~covered
+    if ink.any():  # The rim of a red or purple stroke is pink.
+        found = touching(found, ~grown(ink, 24))
+    loose, faint = find_faint(colours, found, covered)
+    pale = too_pale(faint, found, partial(_close_up, slide, glass))
+    found = found if segmenter else found | loose
+    unseen = {
+        "missing": cut_off(colours, found | pale, unscanned) | (opened(colours.pink, 16) & unscanned),
+        "ink": under_ink(colours, ink, found | pale),
+        "fold": folds(colours, found & ~pale),
+        "too_pale": pale,
+    }
+    mask = found & ~pale & ~unseen["fold"]
+    clutter = (grown(covered, 8) | white_fill(overview, glass)) & ~mask
+    # Chromogen has the colour of warm ink, and a counterstain that of blue, but both have the texture of tissue.
+    textured_ink = unseen["ink"] & (colours.texture >= TISSUE_TEXTURE)
+    not_he = dark_field(overview) or other_stain(colours, ~covered | textured_ink)
+    return Tissue(overview, mask, not_he, unseen, glass, clutter)
 
 
-class _Colours:
-    def __init__(self, overview: RGB) -> None:
-        red, green, blue = (channel.astype(np.int16) for channel in cv2.split(_white_balanced(overview)))
-        brightest, darkest = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
-        chroma = brightest - darkest
-        # Both stains absorb green most, so H&E is never greener than it is red, and never without any green.
-        pen = ((green > red + 8) & (chroma > 25)) | ((blue > red + 75) & (red < green + 25))
-        pen |= (brightest < 90) & (chroma < 20)
-        pen |= (red > blue + 90) & (blue < green + 15) & (green < 70)
-        self.dark = (green < 40) & (red < 60)
-        self.glass = darkest > 190
-        self.grey = (chroma < 12) & (brightest < 215) & ~self.dark
-        self.stained = (chroma >= 12) & (darkest < 230) & ~grown(pen, 8)
-        self.pink = self.stained & (red > green + 8) & (blue > green - 6) & (4 * (red - green) > blue - green)
-        self.brown = self.stained & (red > green + 8) & (green > blue + 12)
-
-    def tissue(self) -> Mask:
-        closed = cv2.morphologyEx(self.pink.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-        solid = without_small(closed.astype(bool), _SMALLEST_FRAGMENT_UM2)
-        return ~without_small(~solid, min(_LARGEST_LUMEN_UM2, 0.5 * solid.sum() * OVERVIEW_MPP**2))
-
-    def not_he(self) -> str | None:
-        stained, pink = np.count_nonzero(self.stained), np.count_nonzero(self.pink)
-        if self.dark.mean() > max(0.2, 3 * self.glass.mean(), 5 * self.pink.mean()):
-            return "its background is dark, as in fluorescence"
-        if stained * OVERVIEW_MPP**2 < 10 * _SMALLEST_FRAGMENT_UM2:
-            return "it has no colour" if self.grey.mean() > 0.1 else None
-        if np.count_nonzero(self.brown) > 0.2 * stained:
-            return "it is stained brown, as in immunohistochemistry"
-        return "its stain has little eosin" if pink < 0.5 * stained else None
+def _close_up(slide: Slide, glass: Colour, rows: slice, columns: slice) -> RGB:
+    height, width = (round((span.stop - span.start) * OVERVIEW_MPP / CLOSE_UP_MPP) for span in (rows, columns))
+    corner = rows.start * OVERVIEW_MPP, columns.start * OVERVIEW_MPP
+    return white_balanced(slide.read(corner, (height, width), CLOSE_UP_MPP), glass)
 
 
-def _white_balanced(overview: RGB) -> RGB:
-    """Scaled so that the glass is white, if any is seen. Pure white is area that was never scanned."""
-    sample = overview[::4, ::4].reshape(-1, 3)
-    glass = sample[(sample.min(1) > 190) & (sample.min(1) < 254) & (np.ptp(sample, axis=1) < 22)]
-    if len(glass) < 0.1 * len(sample):
-        return overview
-    table = np.arange(256)[:, np.newaxis] * (255 / np.median(glass, axis=0))
-    return np.asarray(cv2.LUT(overview, table.clip(0, 255).astype(np.uint8)[np.newaxis]), np.uint8)
+def _solid(stained: Mask) -> Mask:
+    """Without specks, and with its lumens."""
+    solid = without_small(closed(stained, 16), _SMALLEST_FRAGMENT_UM2)
+    return without_holes(solid, min(_LARGEST_LUMEN_UM2, 0.5 * area_mm2(solid) * 1e6))
