@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pathio import PathioError, SlideTiles, Tiling, find_slides, find_tissue, is_slide, open_slide, write_pyramid
-from pathio.slide.tiles import MIN_SHARPNESS, sharpness
+from pathio.slide.focus import MIN_SHARPNESS, sharpness
 
 EOSIN, HAEMATOXYLIN = (225, 130, 185), (90, 50, 140)
 
@@ -129,7 +129,7 @@ def test_other_stains_are_not_he(tmp_path, background, nuclei, why):
 def test_blur_is_told_from_a_pale_stain(strength):
     pale = (255 - strength * (255 - stained((256, 256)))).astype(np.uint8)
     noisy_blur = cv2.GaussianBlur(pale, (0, 0), 4) + np.random.default_rng(0).normal(0, 1, pale.shape)
-    assert sharpness(noisy_blur) < MIN_SHARPNESS < sharpness(pale)
+    assert sharpness(noisy_blur)[0] < MIN_SHARPNESS < sharpness(pale)[0]
 
 
 def test_normalisation_brings_two_laboratories_together(tmp_path):

@@ -13,7 +13,6 @@ from pathio import PathioError, Slide, SlideTiles, Tiling, find_tissue
 from pathio.slide.levels import level_reader
 from pathio.slide.tiling import WINDOWS as DEFAULT
 from pathio.slide.windows import Windows
-from pathio.upright import Turn
 
 WINDOWS = Tiling(window_um=192, stride_um=64, follow_tissue=True)
 GLASS = 244
@@ -41,14 +40,10 @@ def tiled(rgb, tiling=WINDOWS, **tissue):
 
 def scored(tiles):
     """The windows, and their features from an encoder whose cells are their mean colours."""
-    rows, side = {row.row: row for row in tiles.read_rows(range(len(tiles.share)))}, tiles.tiling.cells or 1
-
-    def cells(row):
-        means = rows[row].pixels.reshape(-1, side, 256 // side, side, 256 // side, 3).mean((2, 4), np.float32)
-        return np.stack([Turn(*turn).undo(tile) for turn, tile in zip(rows[row].turns, means, strict=True)])
-
-    windows = Windows(tiles, np.array([(row.row, column) for row in rows.values() for column in row.columns]))
-    return windows, windows.pool(cells)
+    rows, side = list(tiles.read_rows(range(len(tiles.share)))), tiles.tiling.cells or 1
+    encoded = np.array([(row.row, column) for row in rows for column in row.columns])
+    windows, cells = Windows(tiles, encoded, np.concatenate([row.measures for row in rows])), (side, 256 // side) * 2
+    return windows, windows.pool(lambda row: rows[row].pixels.reshape(-1, *cells, 3).mean((2, 4), np.float32))
 
 
 def pixels(tiles):
@@ -120,15 +115,22 @@ def test_with_a_stride_of_one_tile_the_windows_are_the_tiles():
     np.testing.assert_allclose(features, pixels(tiles).mean((1, 2)), rtol=1e-4)
 
 
-def test_blurred_tiles_are_unseen_and_count_in_no_window():
+@pytest.mark.parametrize("left", [420, 500, 610])
+def test_a_blurred_spot_is_unseen_wherever_the_borders_of_tiles_lie(left):
+    rgb, spot = core(), np.zeros((700, 1300), bool)
+    spot[240:464, left : left + 224] = True
+    sharp, _ = scored(tiled(rgb))
+    windows, _ = scored(tiled(np.where(spot[..., None], cv2.GaussianBlur(rgb, (0, 0), 5), rgb)))
+    assert not sharp.blurred.any()
+    assert 0.7 * spot.sum() < windows.blurred.sum() * 8**2 < 2.5 * spot.sum()
+    assert windows.blurred[352 // 8, (left + 112) // 8]
+    assert (sharp.share.sum() - windows.share.sum()) * 64**2 > 0.3 * spot.sum()
+
+
+def test_an_empty_lumen_is_not_blur():
     rgb = core()
-    rgb[:, 700:] = cv2.GaussianBlur(rgb, (0, 0), 5)[:, 700:]
-    tiles = tiled(rgb)
-    sharp = np.array([(row.row, column) for row in tiles.read_rows(range(len(tiles.share))) for column in row.columns])
-    blurred, windows = tiles.blurred(sharp), Windows(tiles, sharp)
-    assert not blurred[:, : 450 // 8].any()
-    assert blurred[:, 960 // 8 :].sum() > 0.8 * tiles.tissue.mask[:, 960 // 8 :].sum()
-    assert windows.share.sum() * 64**2 < (tiles.tissue.mask & ~blurred).sum() * 8**2
+    rgb[290:450, 500:660] = GLASS
+    assert not scored(tiled(rgb))[0].blurred.any()
 
 
 @pytest.mark.parametrize("stride", [0, -64, 100, 16, 512, float("nan")])

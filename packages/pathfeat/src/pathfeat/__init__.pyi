@@ -1,7 +1,7 @@
 from .devices import choose_device
 from .encoder import Encoder, EncoderChoice, load_encoder
 from .errors import PathfeatError
-from .filling import PatchGroup, fill_store, missing_groups, read_features, read_tissue
+from .filling import PatchGroup, fill_store, missing_groups, read_features, read_measures, read_tissue
 from .segmenter import TissueSegmenter
 from .spec import EncoderSpec
 from .store import FeatureStore
@@ -19,5 +19,6 @@ __all__ = [
     "load_encoder",
     "missing_groups",
     "read_features",
+    "read_measures",
     "read_tissue",
 ]

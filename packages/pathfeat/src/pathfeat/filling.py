@@ -1,10 +1,9 @@
 """The one path from patches to stored features."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from pathfeat.encoder import Batches, Encoder, gather
 from pathfeat.network import Network
 from pathfeat.store import FeatureStore
 
-TISSUE = "tissue"
+TISSUE, MEASURES = "tissue", "measures"
 _READ_AHEAD = 8
 """How many batches wait for each of the encoder's threads while more are read."""
 
@@ -29,8 +28,8 @@ class PatchGroup:
     pixels: NDArray[np.uint8]
     tissue: NDArray[np.float32]
     """The share of each patch that is tissue."""
-    measures: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """Further numbers for each patch, to be stored under these names."""
+    measures: NDArray[np.float32] | None = None
+    """Further numbers to keep for each patch."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,9 @@ def fill_store(
         group, work = waiting.popleft()
         for track, batches in work.items():
             store.write(track.name, group.index, group.cells, track.gather(batches))
-        for name, values in {**group.measures, TISSUE: group.tissue}.items():
-            store.write(name, group.index, group.cells, values)
+        if group.measures is not None:
+            store.write(MEASURES, group.index, group.cells, group.measures)
+        store.write(TISSUE, group.index, group.cells, group.tissue)
         return group
 
     with encoder.workers() as submit:
@@ -107,3 +107,7 @@ def read_features(store: FeatureStore, encoder: Encoder, group: int, augmentatio
 def read_tissue(store: FeatureStore, group: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """The cell of each of a group's patches, and the share of it that is tissue."""
     return store.read(TISSUE, group)
+
+
+def read_measures(store: FeatureStore, group: int) -> NDArray[np.float32]:
+    return store.read(MEASURES, group)[1]

@@ -1,9 +1,8 @@
 """A slide's tissue as the uint8 tiles that an encoder reads."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,21 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from pathio.grid import PATCH_PX
 from pathio.parallel import in_order, thread_pool
+from pathio.slide.focus import MIN_SHARPNESS, sharpness
 from pathio.slide.grids import corner_grid, piece_grids, surroundings
-from pathio.slide.overview import OVERVIEW_MPP, Mask
+from pathio.slide.overview import OVERVIEW_MPP
 from pathio.slide.record import RGB, Slide
 from pathio.slide.stain import StainNormaliser, optical_density
-from pathio.slide.tiling import Tiling as Tiling
+from pathio.slide.tiling import Tiling
 from pathio.slide.tissue import Tissue
 from pathio.upright import Turn
 
 MIN_TISSUE = 0.05
 """Low, because a thin core or a small focus at a core's edge fills little of a tile."""
-MIN_SHARPNESS = 0.3
-"""Sharp scans measure 0.4 to 0.7; blurred by 3 um or more, under 0.28."""
-_FLAT = 0.1
-"""Grey levels of detail that count as none."""
 _STAIN_TILES = 24
+DENSITY, SHARPNESS, TURN = slice(3), 3, slice(4, 7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +33,8 @@ class TileRow:
     columns: NDArray[np.intp]
     pixels: RGB
     """As the encoder is to see them."""
-    turns: NDArray[np.bool_]
-    """(tiles, 3): the `Turn` that each was given."""
-    density: NDArray[np.float32]
-    """(tiles, cells, cells, 3): the mean optical density of each cell, before any change of stain."""
-    sharpness: NDArray[np.float32]
+    measures: NDArray[np.float32]
+    """(tiles, cells, cells, 7), for `Windows`: optical density in each colour, sharpness, and the tile's `Turn`."""
 
 
 class SlideTiles:
@@ -72,25 +66,24 @@ class SlideTiles:
 
     def piece_at(self, centre_um: ArrayLike) -> int:
         """The piece that has most of the tile about a point, or 0."""
-        pieces = self.tissue.pieces[self._box(centre_um)]
+        corners = (np.asarray(centre_um) + np.array([[-0.5], [0.5]]) * self.tiling.tile_um) / OVERVIEW_MPP
+        (top, left), (bottom, right) = corners.round().astype(int).clip(0)
+        pieces = self.tissue.pieces[top:bottom, left:right]
         return int(np.bincount(pieces[pieces > 0], minlength=1).argmax())
-
-    def blurred(self, encoded: NDArray[np.intp]) -> Mask:
-        """On the overview, the tissue of the tiles that are not among `encoded`."""
-        left_out, mask = self.share >= MIN_TISSUE, np.zeros_like(self.tissue.mask)
-        left_out[tuple(encoded.T)] = False
-        for position in np.argwhere(left_out):
-            box, piece = self._box(self.centres_um(position)), self._piece_of(position[0])
-            mask[box] |= self.tissue.pieces[box] == piece if piece else True
-        return mask & self.tissue.mask
 
     def read(self, centre_um: ArrayLike, side_um: float | None = None, side_px: int = PATCH_PX) -> RGB:
         """A square about any point, as it lies; by default, of a tile's size."""
         return self._restained(self._read(centre_um, side_um or self.tiling.tile_um, side_px))
 
-    def for_encoder(self, rgb: RGB) -> tuple[Turn, RGB]:
-        turn = Turn.to_upright(rgb) if self.tiling.follow_tissue else Turn()
-        return turn, turn.apply(rgb)
+    def for_encoder(self, centre_um: ArrayLike, piece: int = 0) -> tuple[RGB, NDArray[np.float32], bool]:
+        """The tile about any point, its measures as in `TileRow`, and whether it is in focus."""
+        tiling, cells = self.tiling, self.tiling.cells or 1
+        rgb = self._read(centre_um, tiling.tile_um, PATCH_PX, piece)
+        turn = Turn.to_upright(rgb) if tiling.follow_tissue else Turn()
+        rgb, measures = turn.apply(rgb), np.empty((cells, cells, 7), np.float32)
+        whole, measures[..., SHARPNESS] = sharpness(rgb, tiling.tile_um, cells)
+        measures[..., DENSITY], measures[..., TURN] = optical_density(rgb, cells), turn
+        return self._restained(rgb), turn.undo(measures), whole >= MIN_SHARPNESS
 
     def read_rows(self, rows: Iterable[int], threads: int = 1) -> Iterator[TileRow]:
         with thread_pool(threads) as pool:
@@ -101,33 +94,16 @@ class SlideTiles:
 
     def _row(self, row: int) -> TileRow:
         positions, cells = self.positions[self.positions[:, 0] == row], self.tiling.cells or 1
-        read = partial(self._read, side_um=self.tiling.tile_um, side_px=PATCH_PX, piece=self._piece_of(row))
-        pixels, columns = np.empty((len(positions), PATCH_PX, PATCH_PX, 3), np.uint8), list[int]()
-        turns, density, details = [], [], []
+        pixels = np.empty((len(positions), PATCH_PX, PATCH_PX, 3), np.uint8)
+        measures, columns = np.empty((len(positions), cells, cells, 7), np.float32), list[int]()
         for column, centre in zip(positions[:, 1].tolist(), self.centres_um(positions), strict=True):
-            turn, tile = self.for_encoder(read(centre))
-            if (detail := sharpness(tile, self.tiling.tile_um)) >= MIN_SHARPNESS:
-                pixels[len(columns)] = self._restained(tile)
+            pixels[len(columns)], measures[len(columns)], sharp = self.for_encoder(centre, self._piece_of(row))
+            if sharp:
                 columns.append(column)
-                turns.append(turn)
-                density.append(turn.undo(optical_density(tile, cells)))
-                details.append(detail)
-        return TileRow(
-            row,
-            np.array(columns, np.intp),
-            pixels[: len(columns)],
-            np.array(turns, bool).reshape(-1, 3),
-            np.array(density, np.float32).reshape(-1, cells, cells, 3),
-            np.array(details, np.float32),
-        )
+        return TileRow(row, np.array(columns, np.intp), pixels[: len(columns)], measures[: len(columns)])
 
     def _piece_of(self, row: int) -> int:
         return self.grids[int(self.grid_of_row[row])].piece
-
-    def _box(self, centre_um: ArrayLike) -> tuple[slice, slice]:
-        corners = (np.asarray(centre_um) + np.array([[-0.5], [0.5]]) * self.tiling.tile_um) / OVERVIEW_MPP
-        (top, left), (bottom, right) = corners.round().astype(int).clip(0)
-        return np.s_[top:bottom, left:right]
 
     def _read(self, centre_um: ArrayLike, side_um: float, side_px: int, piece: int = 0) -> RGB:
         top, left = np.asarray(centre_um) - side_um / 2
@@ -154,16 +130,3 @@ class SlideTiles:
         """Fitted once, on tiles from all over the slide: tile by tile, it would erase real differences."""
         spread = self.positions[:: max(1, len(self.positions) // _STAIN_TILES)]
         return StainNormaliser.fit([self._read(c, self.tiling.tile_um, PATCH_PX) for c in self.centres_um(spread)])
-
-
-def sharpness(tile: RGB, tile_um: float = PATCH_PX) -> float:
-    """Detail of one or two micrometres over detail of several. It does not depend on how strong the stain is."""
-    green = tile[..., 1].astype(np.float32)
-    if tile_um < len(green):
-        green = np.asarray(cv2.resize(green, (round(tile_um),) * 2, interpolation=cv2.INTER_AREA), np.float32)
-    # Finer bands than these hold mostly sensor noise once a tile is blurred, and would make it look sharp.
-    # The bands lie between blurs of 1.2, 2 and 5 um. After the first, every other pixel is enough.
-    fine = np.ascontiguousarray(cv2.GaussianBlur(green, (7, 7), 1.2)[::2, ::2])
-    middle = cv2.GaussianBlur(fine, (5, 5), math.sqrt(2**2 - 1.2**2) / 2)
-    coarse = cv2.GaussianBlur(middle, (15, 15), math.sqrt(5**2 - 2**2) / 2)
-    return float(cv2.norm(fine, middle) / (cv2.norm(middle, coarse) + _FLAT * len(fine)))
