@@ -35,17 +35,17 @@ def corner_grid(tissue: Tissue, size_um: NDArray[np.float64], tiling: Tiling) ->
 
 
 def surroundings(tissue: Tissue) -> NDArray[np.int32]:
-    """The piece that each pixel of the overview is shown with. 0 is painted as glass."""
+    """The piece that each pixel of the overview is in or near, or 0."""
     side = 2 * round(_MARGIN_UM / OVERVIEW_MPP) + 1  # Pieces lie too far apart to meet.
     nearest = cv2.dilate(tissue.pieces.astype(np.float32), np.ones((side, side), np.uint8))
-    return np.asarray(nearest * ~tissue.clutter, np.int32)
+    return np.asarray(nearest, np.int32)
 
 
-def piece_grids(tissue: Tissue, shown: NDArray[np.int32], tiling: Tiling) -> list[Grid]:
+def piece_grids(tissue: Tissue, near: NDArray[np.int32], tiling: Tiling) -> list[Grid]:
     """Each hangs on the centroid of its piece's stain, which the overview gives to a fraction of its pixel."""
     tile, grids = tiling.tile_um / OVERVIEW_MPP, []
-    for piece, box in _boxes(shown).items():
-        own = shown[box] == piece
+    for piece, box in _boxes(near).items():
+        own = (near[box] == piece) & ~tissue.clutter[box]
         stain = own * (1 - _FAINTEST - tissue.overview[box][..., 1] / np.float32(tissue.glass[1])).clip(0)
         mask = own & tissue.mask[box]
         if mask.any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -43,9 +43,10 @@ class SlideTiles:
     def __init__(self, slide: Slide, tissue: Tissue, tiling: Tiling) -> None:
         self.slide, self.tissue, self.tiling = slide, tissue, tiling
         if tiling.follow_tissue:
-            self._shown = surroundings(tissue)
-            self._to_white = np.round(np.arange(256)[:, None] * (255 / np.array(tissue.glass))).clip(0, 255)
-            self.grids = piece_grids(tissue, self._shown, tiling)
+            self._near = surroundings(tissue)
+            levels = np.outer(range(256), 255 / np.array(tissue.glass))
+            self._to_white = levels.round().clip(0, 255).astype(np.uint8)[np.newaxis]
+            self.grids = piece_grids(tissue, self._near, tiling)
         else:
             self.grids = [corner_grid(tissue, slide.size_um, tiling)]
         cells = tiling.cells or 1
@@ -110,17 +111,25 @@ class SlideTiles:
         rgb = self.slide.read((top, left), (side_px, side_px), side_um / side_px)
         if not self.tiling.follow_tissue:
             return rgb
-        rgb = np.asarray(cv2.LUT(rgb, self._to_white.astype(np.uint8)[np.newaxis]), np.uint8)
-        steps = (np.arange(side_px) + 0.5) * (side_um / side_px)
-        rows, columns = (
-            ((start + steps) // OVERVIEW_MPP).astype(int).clip(0, count - 1)
-            for start, count in zip((top, left), self._shown.shape, strict=True)
-        )
-        shown = self._shown[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        if (hidden := shown != piece if piece else shown == 0).any():
-            white = np.repeat(hidden[..., np.newaxis] * np.uint8(255), 3, axis=2)
-            rgb |= white.take(columns - columns[0], 1).take(rows - rows[0], 0)
-        return rgb
+        rgb = np.asarray(cv2.LUT(rgb, self._to_white), np.uint8)
+        if (cover := self._cover(np.array([top, left]), side_um, side_px, piece)) is None:
+            return rgb
+        return np.asarray(cv2.add(rgb, cv2.multiply(~rgb, cv2.merge([cover] * 3), scale=1 / 255)), np.uint8)
+
+    def _cover(self, corner_um: NDArray[np.float64], side_um: float, side_px: int, piece: int) -> RGB | None:
+        """How much white goes over each pixel of a square, if any does."""
+        first, count = (corner_um // OVERVIEW_MPP).astype(int) - 2, int(side_um / OVERVIEW_MPP) + 6
+        rows, columns = (np.arange(i, i + count).clip(0, n - 1) for i, n in zip(first, self._near.shape, strict=True))
+        near, clutter = (whole[np.ix_(rows, columns)] for whole in (self._near, self.tissue.clutter))
+        if not ((beyond := near != piece if piece else near == 0) | clutter).any():
+            return None
+        scale = side_um / side_px / OVERVIEW_MPP
+        y, x = corner_um / OVERVIEW_MPP - first + (scale - 1) / 2
+        place = partial(cv2.warpAffine, M=np.array([[scale, 0, x], [0, scale, y]]), dsize=(side_px, side_px))
+        # White fades in about a piece, where an edge would pass for detail. Clutter may touch tissue, so it cannot.
+        faded = place(cv2.blur(beyond * np.uint8(255), (3, 3)), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
+        covered = place(clutter * np.uint8(255), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST)
+        return np.asarray(np.maximum(faded, covered), np.uint8)
 
     def _restained(self, rgb: RGB) -> RGB:
         return self._normaliser(rgb) if self.tiling.normalise_stain else rgb
