@@ -100,7 +100,7 @@ class _Zip(ZarrStore):
 
 
 class _Remote(ZarrStore):
-    _MOST_ASKED = 20_000
+    _MOST_ASKED = 4000
     """A web server cannot be listed, so it is asked for each chunk."""
 
     def __init__(self, path: Path, url: str) -> None:
