@@ -107,7 +107,7 @@ def test_evaluation_by_reader_case_and_reason(pathtool, rows, slides, tiny, tmp_
     assert 0.8 < metrics["reader_kappa"] < 1
     assert (metrics["order_everything"]["days_saved"], metrics["order_everything"]["extra_cost"]) == (18.5, 66)
     ran = pathtool("ihc", "evaluate", slides / "manifest.csv", "--model", slides / "model", "--out", tmp_path / "x")
-    assert "was trained on this patient" in ran.err
+    assert "was trained on this very image" in ran.err
 
 
 def test_a_manifests_problems_are_all_listed_before_any_work(pathtool, slides, tmp_path):

@@ -21,6 +21,7 @@ from pathtool.ihc.manifest import Manifest, read_manifest, reason_of
 from pathtool.ihc.model import IhcModel
 from pathtool.ihc.run import Requesting
 from pathtool.phantom.biopsy import PhantomBiopsy
+from pathtool.results.patch_maps import write_patch_maps
 from pathtool.review import slabs
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.guard import Access
@@ -150,8 +151,9 @@ def test_a_blind_review_is_the_same_whatever_the_model_and_others_said(review, r
         page.record("patient-01", "grade", "1", reader, slice=4)
         page.record("patient-01", "flag", "flagged", reader)
     for number, file in enumerate(sorted(folder.glob("*/result.json"))):
-        other = {"risk": number / 9, "score": number / 9, "selected": [], "foci": [], "warnings": ["high"]}
-        file.write_text(json.dumps(json.loads(file.read_text()) | other | {"decision": "not_assessed"}))
+        of_slide = {"score": number / 9, "foci": [], "decision": "not_assessed"}
+        other = {"warnings": ["high"]} | (of_slide if job == "ihc" else {"risk": number / 9, "selected": []})
+        file.write_text(json.dumps(json.loads(file.read_text()) | other))
         shutil.rmtree(file.parent / "sections", ignore_errors=True)
         (file.parent / "patches.npz").unlink()
     assert everything(review(folder, blind=True)) == before
@@ -212,6 +214,12 @@ def test_entries_outlive_their_result_but_never_pass_to_another_image(review, pa
     assert page.rows()["core"]["reviewed"]
 
     (volume / "zarr.json").touch()
+    assert "problem" not in page.of("core").json
+    volume = volume.rename(tmp_path / "renamed.zarr")
+    pathtool(*run, volume, "--top", 1)
+    assert {name: row["reviewed"] for name, row in page.rows().items()} == {"renamed": True}
+    pathtool(*run, volume := volume.rename(tmp_path / "core.ome.zarr"), "--top", 1)
+    (volume / "zarr.json").write_text((volume / "zarr.json").read_text() + " ")
     changed = page.of("core").json
     assert "has changed" in changed["problem"]
     assert page.of("core", "/tiles/4/0/0/0.jpg").status_code == 409
@@ -233,8 +241,8 @@ def test_entries_outlive_their_result_but_never_pass_to_another_image(review, pa
 def test_sections_are_labelled_blind_and_exported_with_their_reading_options(review, pathtool, rows, tmp_path):
     phantom = PhantomBiopsy(5, 240, 256, 512, 40)
     turned = np.stack([phantom.plane(z)[::-1] for z in range(6)]).transpose(2, 1, 0, 3)
-    for name in "ab":
-        tifffile.imwrite(tmp_path / f"{name}.tif", turned, imagej=True, metadata={"axes": "ZCYX"})
+    for number, name in enumerate("ab"):
+        tifffile.imwrite(tmp_path / f"{name}.tif", turned + number, imagej=True, metadata={"axes": "ZCYX"})
     reading = ["--voxel-um", "1,40,1", "--depth-axis", "y", "--nuclear", 1]
     pathtool("triage", "sections", tmp_path / "a.tif", tmp_path / "b.tif", "--out", tmp_path / "s", *reading)
     page = review(tmp_path / "s", grades=["Benign", "GG2"])
@@ -255,7 +263,7 @@ def test_sections_are_labelled_blind_and_exported_with_their_reading_options(rev
             ("007", asked[0], {"ann": "gg2", "=bo": "benign"}),
             ("007", asked[1], {"ann": "benign"}),
         ]
-        assert cohort.sources[0].settings() == {"voxel_um": [1, 40, 1], "nuclear": 1, "cytoplasm": 0, "depth_axis": 1}
+        assert cohort.biopsies[0].settings() == {"voxel_um": [1, 40, 1], "nuclear": 1, "cytoplasm": 0, "depth_axis": 1}
     assert len(rows(tmp_path / "out/entries.csv")) == 9
     assert pathtool("review", tmp_path / "s", "--export", tmp_path / "out").status == 2
     assert "same --grade" in pathtool("review", tmp_path / "s").err
@@ -286,7 +294,9 @@ def test_suggestions_follow_disagreement_and_avoid_what_is_labelled(review, tria
         lines = [
             f"{i},{20 * i},0.5,{9 if i else 1},{spreads[i]}" if i in spreads else f"{i},{20 * i},,," for i in range(10)
         ]
-        (triaged / f"patient-{name}/profile.csv").write_text("\n".join(["slice,depth_um,risk,patches,spread", *lines]))
+        (triaged / f"patient-{name}/profile.json").unlink()
+        header = "slice,depth_um,risk,patches,spread,own_risk"
+        (triaged / f"patient-{name}/profile.csv").write_text("\n".join([header, *lines]))
     page = review(triaged)
 
     def suggested():
@@ -305,7 +315,7 @@ def test_suggestions_follow_disagreement_and_avoid_what_is_labelled(review, tria
 
 def test_slides_are_suggested_by_their_most_disputed_tiles(review, decided):
     for number, uncertainty in enumerate(([0.1] * 9, [0.3] * 3 + [0] * 50, [0.2] * 9), 1):
-        np.savez(decided / f"patient-0{number}/patches.npz", uncertainty=uncertainty)
+        write_patch_maps(decided / f"patient-0{number}", 256, np.zeros((len(uncertainty), 2)), uncertainty=uncertainty)
     page = review(decided)
     page.record("patient-03", "grade", "0")
     assert [row["name"] for row in page.get("suggestions").json] == ["patient-02", "patient-01"]

@@ -91,7 +91,7 @@ def test_biopsies_that_are_all_called_data_keep_their_own_results(run, rows, vox
 
 def test_results_and_models_are_replaced_only_when_asked(run, pathtool, biopsies, voxels, tmp_path):
     volume, profile = as_tiff(tmp_path / "v.tif", voxels), tmp_path / "out/v/profile.csv"
-    assert "Encoding" in run(volume, "--voxel-um", "20,1,1").err
+    assert run(volume, "--voxel-um", "20,1,1").status == 0
     before = profile.read_text()
     assert run(volume, "--voxel-um", "20,1,1").status == 0
     assert "Encoding" not in run(volume, "--voxel-um", "20,1,1", out="elsewhere").err
@@ -120,7 +120,7 @@ def test_a_damaged_model_is_refused(pathtool, biopsies, tmp_path):
     assert (ran.status, "damaged" in ran.err, (tmp_path / "out").exists()) == (1, True, False)
 
 
-def test_from_sections_to_a_model_that_needs_no_option_repeated(pathtool, tiny, voxels, tmp_path):
+def test_from_sections_to_a_model_that_asks_for_what_no_file_can_confirm(pathtool, tiny, voxels, tmp_path):
     for number in range(2):
         as_tiff(tmp_path / "in" / f"{number}.tif", voxels + number)
     assert pathtool("triage", "sections", tmp_path / "in", "--out", tmp_path / "s", "--voxel-um", "20,1,1").status == 0
@@ -142,13 +142,19 @@ def test_from_sections_to_a_model_that_needs_no_option_repeated(pathtool, tiny, 
     assert pathtool("triage", "sections", tmp_path / "in", "--out", tmp_path / "s").status == 2
 
     run = ["triage", "run", "--model", tmp_path / "m", "--out", tmp_path / "r"]
-    assert pathtool(*run, as_tiff(tmp_path / "same.tif", voxels)).status == 0
-    assert "--voxel-um" in pathtool(*run, as_tiff(tmp_path / "other.tif", voxels.astype(np.float32))).err
+    assert "with --voxel-um 20.0,1.0,1.0, which" in pathtool(*run, as_tiff(tmp_path / "same.tif", voxels)).err
+    assert pathtool(*run, tmp_path / "same.tif", "--voxel-um", "20,1,1").status == 0
 
 
 def test_a_volume_unlike_training_is_flagged(run, rows, tmp_path):
     squares = (np.indices((256, 512)) // 32).sum(0) % 2 * 3000 + 100
-    write_ome_zarr(tmp_path / "v.zarr", lambda z: np.stack([squares, squares]).astype(np.uint16), 2, (1, 1, 1), "ab")
+    write_ome_zarr(
+        tmp_path / "v.zarr",
+        lambda z: np.stack([squares, squares]).astype(np.uint16),
+        2,
+        (1, 1, 1),
+        ["nuclear", "eosin"],
+    )
     assert "unlike the training data" in run(tmp_path / "v.zarr").err
     assert rows(tmp_path / "out/summary.csv")[0]["status"] == "unfamiliar"
 
@@ -156,16 +162,15 @@ def test_a_volume_unlike_training_is_flagged(run, rows, tmp_path):
 def test_the_comparison_gives_both_tables_and_resumes(pathtool, rows, biopsies, tiny, tmp_path):
     command = ["triage", "evaluate", biopsies / "labels.csv", "--out", tmp_path, "--compare", "--folds", 3, *tiny]
     command += ["--hidden", 4, "--epochs", 1, "--augmentations", 1]
-    assert "should take about" in pathtool(*command).err
+    assert pathtool(*command).status == 0
     first = (tmp_path / "metrics.json").read_text()
     metrics = json.loads(first)
     assert [row["encoder"] for row in metrics["encoders"]] == ["test_resnet", "test_resnet, augmented"]
     poolings = {row["pooling"]: row for row in metrics["poolings"]}
     assert [window["neighbours"] for window in poolings["weighted"]["windows"]] == [1, 2, 4, 8]
     assert poolings["none"]["auc_difference_ci"] == [0, 0]
-    assert metrics["nested_f2"] <= 1
     assert len({(row["patient"], row["fold"]) for row in rows(tmp_path / "predictions.csv")}) == 9
-    next((tmp_path / "fits").rglob("*.npy")).unlink()
+    next((tmp_path / "fits").rglob("*.json")).unlink()
     assert "Fitting 1 models" in pathtool(*command).err
     assert (tmp_path / "metrics.json").read_text() == first
     assert pathtool(*command, "--seed", 1).status == 2
@@ -173,7 +178,7 @@ def test_the_comparison_gives_both_tables_and_resumes(pathtool, rows, biopsies, 
 
 def test_a_model_is_tested_only_on_new_patients(pathtool, biopsies, tmp_path):
     test = ["triage", "evaluate", "--model", biopsies / "model", "--out", tmp_path / "e"]
-    assert "was trained on this patient" in pathtool(*test, biopsies / "labels.csv").err
+    assert "was trained on this very image" in pathtool(*test, biopsies / "labels.csv").err
     UNSEEN.write(tmp_path / "v.zarr")
     (tmp_path / "new.csv").write_text("patient,volume,depth_um,label\nx,v.zarr,40,0\nx,v.zarr,120,1\nx,v.zarr,200,0")
     assert pathtool(*test, tmp_path / "new.csv").status == 0

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pathtool.batch.naming import name_inputs
 from pathtool.files import whole_folder
+from pathtool.results.naming import name_inputs
 
 
 def test_a_write_that_fails_leaves_the_old_folder_and_nothing_else(tmp_path):

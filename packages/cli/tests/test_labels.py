@@ -14,8 +14,9 @@ from pathtool.triage.labels import Labels, open_cohort
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("labels")
-    for name in ("a", "é b"):
-        write_ome_zarr(folder / "v" / f"{name}.zarr", lambda z: np.ones((2, 40, 40), np.uint8), 10, (2.5, 1, 1), "nc")
+    for name, width in (("a", 60), ("é b", 61)):
+        planes = np.ones((10, 2, 40, width), np.uint8)
+        write_ome_zarr(folder / "v" / f"{name}.zarr", planes.__getitem__, 10, (2.5, 1, 1), "nc")
     return folder
 
 
@@ -108,7 +109,7 @@ def test_each_row_can_say_how_its_volume_is_read(folder):
         "utf-8",
     )
     with open_cohort(Labels(folder / "t.csv")) as cohort:
-        assert [(s.index, s.source.channels, s.source.depth_axis) for s in cohort.samples] == [
+        assert [(s.index, s.source.biopsy.channels, s.source.biopsy.depth_axis) for s in cohort.samples] == [
             (2, (1, 0), 0),
             (10, (0, 1), 1),
         ]

@@ -19,15 +19,15 @@ from pathio import (
     with_depth_first,
 )
 from pathtool.errors import PathtoolError, UsageError
-from pathtool.files import check_read_whole, whole_folder
+from pathtool.files import StrPath, whole_folder
 from pathtool.progress import Progress, silent
 
 log = logging.getLogger(__name__)
 
 
 def convert(
-    path: Path,
-    out: Path,
+    path: StrPath,
+    out: StrPath,
     reading: ReadOptions | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -38,7 +38,8 @@ def convert(
     _check_target(out, overwrite)
     if path.is_file() and is_slide(path):
         raise PathtoolError(f"{path}: is a slide, and convert takes volumes. Slides are read as they are.")
-    with open_volume(path) as volume:
+    with open_volume(path) as opened:
+        volume = opened.at(reading.time if reading else None)
         for source in map(Path.resolve, volume.sources):
             if source.is_relative_to(out.resolve()) or out.resolve().is_relative_to(source):
                 raise UsageError(f"{out}: overlaps the volume that it is made from. Give another name.")
@@ -49,7 +50,8 @@ def convert(
             log.warning("%s stores no voxel size, so nor will the copy. Give it with --voxel-um Z,Y,X.", path)
         with whole_folder(out) as draft, progress(f"Converting {volume_name(path)}", 1) as advance:
             convert_volume(described, draft, advance)
-            check_read_whole(path, volume.sources, before)
+            if stamp(volume.sources) != before:
+                raise PathtoolError(f"{path}: changed while it was read. Run again once it is whole.")
 
 
 def _check_target(out: Path, overwrite: bool) -> None:

@@ -18,7 +18,12 @@ _PARAMETER = re.compile(r"`([a-z][a-z_]*)(?:=([^`]+))?`")
 
 def worded(error: BaseException) -> str:
     """The libraries name their own parameters, as `voxel_um` or `device=cpu`. Ours are options of the same names."""
-    return _PARAMETER.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".rstrip(), str(error))
+    return printable(_PARAMETER.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".rstrip(), str(error)))
+
+
+def printable(text: str) -> str:
+    """A file's name need not be Unicode, and could then be neither shown nor stored."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def explain(error: BaseException) -> str | None:
@@ -27,5 +32,5 @@ def explain(error: BaseException) -> str | None:
         return worded(error)
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
+        return printable(f"{place}{error.strerror or error}. Check the path, its permissions and the free space.")
     return None

@@ -1,18 +1,19 @@
-"""Writes that are whole or absent, and reads that were whole."""
+"""Writes that are whole or absent."""
 
 import json
+import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pathio import stamp
-from pathtool.errors import PathtoolError, UsageError
+from pathtool.errors import UsageError
 
+StrPath = str | os.PathLike[str]
 _ABANDONED_S = 7 * 24 * 3600
 """A younger draft may be that of a run which is still at work."""
 
@@ -67,12 +68,6 @@ def check_replaceable(folder: Path, marker: str, overwrite: bool) -> None:
         raise UsageError(f"{folder}: already exists and holds other things. Give another --out.")
     if not overwrite:
         raise UsageError(f"{folder}: already exists. Give another --out, or --overwrite to replace it.")
-
-
-def check_read_whole(path: Path, sources: Iterable[Path], before: str) -> None:
-    """`before` is the fingerprint that `sources` had when reading began."""
-    if stamp(sources) != before:
-        raise PathtoolError(f"{path}: changed while it was read. Run again once it is whole.")
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,12 +1,13 @@
 """`pathtool info`."""
 
 from pathlib import Path
-from typing import Any
 
 from pathio import is_slide, open_slide, open_volume
+from pathtool.files import StrPath
 
 
-def describe(path: Path) -> dict[str, Any]:
+def describe(path: StrPath) -> dict[str, object]:
+    path = Path(path)
     if is_slide(path):
         with open_slide(path) as slide:
             return {
@@ -26,5 +27,6 @@ def describe(path: Path) -> dict[str, Any]:
             "dtype": volume.dtype.name,
             "channels": list(volume.channels),
             "levels": volume.levels,
+            "time_points": volume.time_points,
             "voxel_um": list(volume.voxel_um) if volume.voxel_um else None,
         }

@@ -1,6 +1,7 @@
 """What an input is, and whether its files are still what they were."""
 
 import hashlib
+import logging
 import os
 import re
 import time
@@ -21,6 +22,8 @@ _LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 """What file managers leave in a folder that they have shown or copied."""
 _CLOCK_TICK_S = 2
 """The coarsest of file systems. A file younger than this could change again and keep its times."""
+_WORTH_SAYING_BYTES = 5e9
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ def file_sha256(path: Path) -> str:
 def _content(sources: tuple[Path, ...]) -> str:
     """A file's own name is no part of it. Its place within a folder is: that says which chunk it holds."""
     files = [(source, file) for source in sources for file in _files(source) if not _LITTER.fullmatch(file.name)]
+    if (size := sum(file.stat().st_size for _, file in files)) > _WORTH_SAYING_BYTES:
+        log.info("Reading all %.0f GB of %s, to know it by its content. This is done once.", size / 1e9, sources[0])
     with thread_pool(cores := usable_cores()) as pool:
         hashes = list(in_order(pool, file_sha256, (file for _, file in files), ahead=4 * cores))
     if len(hashes) == 1:

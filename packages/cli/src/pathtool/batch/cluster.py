@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 from pathio import usable_cores
-from pathtool.batch.results import VERSION
 from pathtool.errors import PathtoolError, UsageError
+from pathtool.version import VERSION
 
 try:
     import cloudpickle

@@ -1,4 +1,4 @@
-"""One job over many inputs, where a bad input never stops the rest."""
+"""Work on many inputs, where a bad one never stops the rest."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -23,7 +23,11 @@ class Outcomes(Generic[Result]):
 
 
 def run_each(
-    inputs: Mapping[str, Input], work: Callable[[str, Input], Result], progress: Progress, scheduler: str | None = None
+    inputs: Mapping[str, Input],
+    work: Callable[[str, Input], Result],
+    progress: Progress,
+    scheduler: str | None = None,
+    on_failure: Callable[[str, Exception], None] = lambda name, error: None,
 ) -> Outcomes[Result]:
     """With a Dask `scheduler`, `work` is pickled, and every path that it uses must be absolute."""
     done, failed = {}, {}
@@ -32,11 +36,15 @@ def run_each(
             try:
                 done[name] = result()
             except Exception as error:
-                message = explain(error)
-                failed[name] = message or f"{name}: failed unexpectedly ({error!r}). Please report this."
-                log.error("%s", failed[name], exc_info=message is None)
+                failed[name] = failure_message(name, error)
+                log.error("%s", failed[name], exc_info=explain(error) is None)
+                on_failure(name, error)
             advance(1)
     return Outcomes({n: done[n] for n in inputs if n in done}, {n: failed[n] for n in inputs if n in failed})
+
+
+def failure_message(name: str, error: Exception) -> str:
+    return explain(error) or f"{name}: failed unexpectedly ({error!r}). Please report this."
 
 
 def _attempts(

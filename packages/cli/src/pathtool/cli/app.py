@@ -29,7 +29,7 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Threads that spin while they wait slow training on a busy machine, and gain nothing on an idle one.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    for log in map(logging.getLogger, ("pathtool", "pathfeat")):
+    for log in map(logging.getLogger, ("pathtool", "pathfeat", "pathio")):
         log.handlers, log.level = [LogLines()], logging.INFO
     try:
         app()

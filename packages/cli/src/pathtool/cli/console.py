@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from pathtool.batch.running import Outcomes
+    from pathtool.evaluation.metrics import Metrics
 
 _LOG_EVERY_S = 30
 
@@ -76,10 +77,10 @@ class LogLines(logging.Handler):
         say(prefix + self.format(record))
 
 
-def show_evaluation(metrics: dict[str, Any], out: Path) -> None:
-    low, high = metrics["auc_ci"]
-    typer.echo(f"AUC {metrics['auc']:.3f} (95% interval {low:.3f} to {high:.3f})\n  {out / 'report.html'}")
-    for warning in metrics["warnings"]:
+def show_evaluation(metrics: "Metrics", out: Path) -> None:
+    low, high = metrics.auc_ci
+    typer.echo(f"AUC {metrics.auc:.3f} (95% interval {low:.3f} to {high:.3f})\n  {out / 'report.html'}")
+    for warning in metrics.warnings:
         say(f"Warning: {warning}")
 
 

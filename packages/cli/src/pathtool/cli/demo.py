@@ -24,8 +24,8 @@ def demo(
     device: o.Device = "auto",
 ) -> None:
     """Make synthetic tissue, train on it, and run on a case that the model has not seen."""
-    from pathtool.ihc.demo import demo_ihc
-    from pathtool.triage.demo import demo_triage
+    from pathtool.demo.ihc import demo_ihc
+    from pathtool.demo.triage import demo_triage
 
     compute = o.Hardware(device).compute_in(out / "cache")
     stamp = f"Synthetic data made by pathtool demo, seed {seed}, encoder {encoder}. It can be deleted.\n"
@@ -36,13 +36,13 @@ def demo(
         typer.echo(
             f"The unseen biopsy's lesion is {lesion.top_um:.0f} to {lesion.top_um + lesion.thickness_um:.0f} um deep."
         )
-        for rank, chosen in enumerate(found.result["selected"], 1):
-            truth = "cuts the lesion" if found.unseen.is_high_grade(chosen["slice"]) else "no lesion"
-            typer.echo(f"  {rank}. {chosen['depth_um']:3.0f} um, risk {chosen['risk']:.2f}: {truth}")
-        typer.echo(f"Open {found.report}")
+        for rank, chosen in enumerate(found.result.selected, 1):
+            truth = "cuts the lesion" if found.unseen.is_high_grade(chosen.slice) else "no lesion"
+            typer.echo(f"  {rank}. {chosen.depth_um:3.0f} um, risk {chosen.risk:.2f}: {truth}")
+        typer.echo(f"Open {found.result.report}")
     if job != "triage":
         results = demo_ihc(_claim(out / "ihc", stamp), compute, o.SlideFeatures(encoder, weights).recipe(), seed)
-        show_decisions(results, out / "ihc" / "results")
+        show_decisions(results)
         site = shlex.quote(str(out / "ihc" / "site.toml"))
         typer.echo(f"A laboratory in shadow mode is ready:\n  pathtool ihc watch {site} --once")
         typer.echo(f"  pathtool ihc orders {site}")

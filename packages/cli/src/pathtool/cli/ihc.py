@@ -1,18 +1,21 @@
 """`pathtool ihc ...`"""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pathtool.cli import options as o
 from pathtool.cli.console import finish, say, show_evaluation
 from pathtool.cli.groups import command
+from pathtool.errors import UsageError, worded
 
 if TYPE_CHECKING:
     from ihcreq import Settings
+    from pathtool.results import SlideResult
 
 app = typer.Typer(help="Request immunohistochemistry for ambiguous H&E slides.", no_args_is_help=True)
 
@@ -28,8 +31,10 @@ class Learning:
     ] = 0.9
     seed: o.Seed = 0
     kind: Annotated[
-        Literal["heads", "resattn", "resattn-small"],
-        o.in_panel("Model", help="heads on frozen features; the paper's network (needs a GPU); or that one, reduced."),
+        str,
+        o.in_panel(
+            "Model", help="heads, on frozen features; resattn, the paper's network (needs a GPU); or resattn-small."
+        ),
     ] = "heads"
     members: Annotated[int, o.in_panel("Model", min=2, max=50, help="Networks in the ensemble.")] = 3
     epochs: Annotated[int | None, o.in_panel("Model", min=1, help="For resattn. Default: 200, or 20 when small.")] = (
@@ -37,15 +42,13 @@ class Learning:
     )
 
     def settings(self) -> "Settings":
-        from ihcreq import Heads, ResidualAttention, Settings
+        from ihcreq import IhcreqError, Settings, member_kind
 
-        if self.kind == "heads":
-            if self.epochs:
-                raise typer.BadParameter("--epochs is for --kind resattn.")
-            return Settings(Heads(), self.members, self.sensitivity, seed=self.seed)
-        network = ResidualAttention() if self.kind == "resattn" else ResidualAttention.small()
-        network = replace(network, epochs=self.epochs or network.epochs)
-        return Settings(network, self.members, self.sensitivity, seed=self.seed)
+        try:
+            kind = member_kind(self.kind, **({"epochs": self.epochs} if self.epochs else {}))
+        except IhcreqError as error:
+            raise UsageError(worded(error)) from error
+        return Settings(kind, self.members, self.sensitivity, seed=self.seed)
 
 
 @dataclass(frozen=True)
@@ -134,10 +137,10 @@ def evaluate(
         metrics = evaluation.test(IhcModel(model, compute, o.weights_by_name(features.weights)))
     else:
         metrics = evaluation.cross_validate(learning.settings(), features.recipe(), compute, folds)
-    for point in metrics["operating_points"]:
+    for point in metrics.operating_points:
         typer.echo(
-            f"--sensitivity {point['aim']:g} ordered {point['sensitivity']:.0%} of the slides that needed IHC, "
-            f"and {point['false_positive_rate']:.0%} of the others"
+            f"--sensitivity {point.aim:g} ordered {point.sensitivity:.0%} of the slides that needed IHC, "
+            f"and {point.false_positive_rate:.0%} of the others"
         )
     show_evaluation(metrics, out)
 
@@ -159,7 +162,7 @@ def run(
 
     loaded = IhcModel(model, computing.compute(), o.weights_by_name(weights))
     outcomes = Requesting(loaded, mpp, overwrite).run(slides, out)
-    show_decisions(outcomes.done, out)
+    show_decisions(outcomes.done)
     if caution := loaded.card.training.caution():
         say(f"Warning: {caution}")
     finish(outcomes)
@@ -228,7 +231,7 @@ def segmenter(
     )
 
 
-def show_decisions(results: dict[str, Any], out: Path) -> None:
+def show_decisions(results: "Mapping[str, SlideResult]") -> None:
     for name, result in results.items():
-        why = result["reason"] or f"score {result['score']:.3f}, threshold {result['threshold']:.3f}"
-        typer.echo(f"{name}: {result['decision']} ({why})\n  {out / name / 'report.html'}")
+        why = result.reason or f"score {result.score:.3f}, threshold {result.threshold:.3f}"
+        typer.echo(f"{name}: {result.decision} ({why})\n  {result.report}")

@@ -26,7 +26,7 @@ def info(path: Annotated[Path, typer.Argument(help="A volume or a slide.")], as_
         text = (
             ", ".join(f"{v:g}" if isinstance(v, float) else str(v) for v in value) if isinstance(value, list) else value
         )
-        typer.echo(f"{name:9} {'unknown' if text is None else text}")
+        typer.echo(f"{name:11} {'unknown' if text is None else text}")
 
 
 @command(app, "convert data.xml biopsy.ome.zarr --depth-axis 1")

@@ -53,11 +53,14 @@ class Reading:
     depth_axis: Annotated[
         str | None, in_panel("Volumes", help="The file's axis that is depth: 0, 1, 2 or z, y, x.")
     ] = None
+    time: Annotated[
+        str | None, in_panel("Volumes", metavar="N", help="The time point, from 0, of a file that has several.")
+    ] = None
 
     def options(self) -> "ReadOptions":
         from pathtool.encoding.reading import parse_reading
 
-        return parse_reading(self.voxel_um, self.nuclear, self.cytoplasm, self.depth_axis)
+        return parse_reading(self.voxel_um, self.nuclear, self.cytoplasm, self.depth_axis, self.time)
 
 
 @dataclass(frozen=True)

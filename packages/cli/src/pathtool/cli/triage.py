@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Find the sections of a 3D biopsy that a pathologist must read.", no_args_is_help=True)
 
-Volumes = Annotated[list[Path], typer.Argument(help="Volumes, or folders of them.")]
+Volumes = Annotated[list[Path], typer.Argument(help="Volumes, or folders or tables of them.")]
 
 
 @dataclass(frozen=True)
@@ -174,8 +174,8 @@ def run(
     loaded = TriageModel(model, computing.compute(), o.weights_by_name(weights))
     outcomes = Triage(loaded, Selection(top, min_gap_um, search), reading.options(), overwrite).run(volumes, out)
     for name, result in outcomes.done.items():
-        chosen = [f"slice {s['slice']} (risk {s['risk']:.2f}, alone {s['own_risk']:.2f})" for s in result["selected"]]
-        typer.echo(f"{name}: {', '.join(chosen) or result['status']}\n  {out / name / 'report.html'}")
-        for warning in result["warnings"]:
+        chosen = [f"slice {s.slice} (risk {s.risk:.2f}, alone {s.own_risk:.2f})" for s in result.selected]
+        typer.echo(f"{name}: {', '.join(chosen) or result.status}\n  {result.report}")
+        for warning in result.warnings:
             say(f"Warning: {name}: {warning}")
     finish(outcomes)

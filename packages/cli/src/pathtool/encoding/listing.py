@@ -1,40 +1,52 @@
 """The inputs that a command is given: files, folders of them, or tables that give each its own settings."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from pathio import ReadOptions, find_slides, find_volumes
-from pathtool.encoding.reading import READ_COLUMNS, merge_reading, parse_reading
-from pathtool.errors import UsageError
+from pathio import ReadOptions, find_slides, find_volumes, is_slide
+from pathtool.encoding.reading import reading_in
+from pathtool.files import StrPath
+from pathtool.specimens import Specimen
 from pathtool.tables.read import SUFFIXES, read_table
 from pathtool.tables.row import Row
 
-Setting = TypeVar("Setting")
+How = TypeVar("How")
+Inputs = StrPath | Iterable[StrPath]
+
+
+def as_paths(inputs: Inputs) -> list[Path]:
+    return [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
 
 
 def is_table(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def list_volumes(inputs: Iterable[Path], reading: ReadOptions) -> dict[Path, ReadOptions]:
-    """Each volume, and how to read it. A row's options come before `reading`."""
-
-    def of_row(row: Row) -> ReadOptions:
-        try:
-            return merge_reading(parse_reading(*map(row.text, READ_COLUMNS)), reading)
-        except UsageError as error:
-            row.complain(str(error))
-            return reading
-
-    return _list(inputs, "volume", find_volumes, reading, of_row)
+def list_volumes(inputs: Inputs, reading: ReadOptions) -> dict[Path, tuple[ReadOptions, Specimen]]:
+    """Each volume, how to read it, and whose it is. A row's options come before `reading`."""
+    return _list(inputs, "volume", find_volumes, reading, lambda row: reading_in(row, reading) or reading)
 
 
 def list_slides(
-    inputs: Iterable[Path], mpp: float | None, find: Callable[[Path], list[Path]] = find_slides
-) -> dict[Path, float | None]:
-    """Each slide, and the pixel size given for it. A row's comes before `mpp`."""
+    inputs: Inputs, mpp: float | None, find: Callable[[Path], list[Path]] = find_slides
+) -> dict[Path, tuple[float | None, Specimen]]:
+    """Each slide, the pixel size given for it, and whose it is. A row's size comes before `mpp`."""
     return _list(inputs, "slide", find, mpp, lambda row: mpp_in(row) or mpp)
+
+
+def list_either(
+    inputs: Inputs, mpp: float | None, reading: ReadOptions
+) -> tuple[dict[Path, tuple[float | None, Specimen]], dict[Path, tuple[ReadOptions, Specimen]]]:
+    """The slides and the volumes among inputs that may hold both."""
+    paths = as_paths(inputs)
+    columns = {path: read_table(path, [("slide",), ("volume",)]).columns for path in filter(is_table, paths)}
+    slides = list_slides([path for path in paths if "slide" in columns.get(path, ["slide"])], mpp)
+    slides = {path: said for path, said in slides.items() if is_slide(path)}
+    volumes = list_volumes([path for path in paths if "slide" not in columns.get(path, [])], reading)
+    # A folder of slides can also look like one volume's slices.
+    return slides, {path: said for path, said in volumes.items() if not any(s.is_relative_to(path) for s in slides)}
 
 
 def mpp_in(row: Row) -> float | None:
@@ -44,21 +56,17 @@ def mpp_in(row: Row) -> float | None:
 
 
 def _list(
-    inputs: Iterable[Path],
-    column: str,
-    find: Callable[[Path], list[Path]],
-    default: Setting,
-    of_row: Callable[[Row], Setting],
-) -> dict[Path, Setting]:
-    paths = list(map(Path, inputs))
-    listed: dict[Path, tuple[Path, Setting]] = {}
+    inputs: Inputs, column: str, find: Callable[[Path], list[Path]], default: How, of_row: Callable[[Row], How]
+) -> dict[Path, tuple[How, Specimen]]:
+    paths = as_paths(inputs)
+    listed: dict[Path, tuple[Path, tuple[How, Specimen]]] = {}
     for table in (read_table(path, [(column,)]) for path in filter(is_table, paths)):
         for row in table.rows:
-            path, setting = row.path(column, required=True), of_row(row)
+            path, said = row.path(column, required=True), (of_row(row), Specimen.in_row(row))
             for found in find(path) if path else ():
-                if listed.setdefault(found.resolve(), (found.absolute(), setting))[1] != setting:
-                    row.complain(f"gives its {column} other settings than an earlier row. Make them agree.")
+                if listed.setdefault(found.resolve(), (found.absolute(), said))[1] != said:
+                    row.complain(f"gives its {column} another owner or settings than an earlier row. Make them agree.")
         table.check()
     for found in (found for path in paths if not is_table(path) for found in find(path)):
-        listed.setdefault(found.resolve(), (found.absolute(), default))
+        listed.setdefault(found.resolve(), (found.absolute(), (default, Specimen())))
     return dict(listed.values())

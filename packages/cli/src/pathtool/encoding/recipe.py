@@ -10,13 +10,14 @@ import platformdirs
 
 from pathio import Patching, Tiling, usable_cores
 from pathtool.errors import UsageError
+from pathtool.files import StrPath
 from pathtool.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from pathfeat import Encoder
+    from pathfeat import Encoder, EncoderChoice
 
 PREPROCESSING_VERSION = 2
-"""Raise it whenever the same settings would give other patches, so that no cache is stale."""
+"""Raise it whenever the same settings would give a patch other pixels. Caches and models of another are not used."""
 _MOST_READERS = 32
 
 
@@ -24,10 +25,10 @@ _MOST_READERS = 32
 class Recipe:
     """All that decides a volume's features."""
 
-    encoder: str = "resnet50"
+    encoder: "EncoderChoice" = "resnet50"
     patching: Patching = field(default_factory=Patching)
     augmentations: int = 0
-    weights: Mapping[str, Path] = field(default_factory=dict)
+    weights: Mapping[str, StrPath] = field(default_factory=dict)
     """Local files, by encoder name. The name may be "" if there is one encoder."""
 
     def __post_init__(self) -> None:
@@ -39,11 +40,11 @@ class Recipe:
 class SlideRecipe:
     """All that decides a slide's features."""
 
-    encoder: str = "resnet50"
+    encoder: "EncoderChoice" = "resnet50"
     tiling: Tiling = field(default_factory=Tiling)
-    segmenter: Path | None = None
+    segmenter: StrPath | None = None
     """The weights of a learned tissue mask."""
-    weights: Mapping[str, Path] = field(default_factory=dict)
+    weights: Mapping[str, StrPath] = field(default_factory=dict)
 
 
 def default_cache() -> Path:
@@ -56,19 +57,19 @@ class Compute:
 
     device: str = "auto"
     precision: str = "auto"
-    cache: Path = field(default_factory=default_cache)
+    cache: StrPath = field(default_factory=default_cache)
     progress: Progress = silent
     scheduler: str | None = None
     """Dask's: a number of local processes, an address, or a scheduler's .json file."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker's copy shows no progress, and spreads nothing further."""
-        return Compute, (self.device, self.precision, self.cache.absolute())
+        return Compute, (self.device, self.precision, Path(self.cache).absolute())
 
     def load(self, recipe: Recipe | SlideRecipe) -> "Encoder":
         from pathfeat import load_encoder  # Importing torch takes seconds.
 
-        weights = {name or recipe.encoder: file for name, file in recipe.weights.items()}
+        weights = {name or str(recipe.encoder): Path(file) for name, file in recipe.weights.items()}
         return load_encoder(recipe.encoder, weights, self.device, self.precision)
 
 

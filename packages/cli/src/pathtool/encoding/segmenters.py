@@ -1,6 +1,5 @@
 """The learned tissue mask: its folder, and `pathtool ihc segmenter`."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +9,10 @@ from numpy.typing import NDArray
 
 from pathfeat import TissueSegmenter, choose_device
 from pathio import OVERVIEW_MPP, Slide, find_slides, find_tissue, open_slide, slide_name
+from pathtool.encoding.listing import Inputs, as_paths
 from pathtool.encoding.recipe import Compute
 from pathtool.errors import PathtoolError
-from pathtool.files import check_replaceable, whole_folder
+from pathtool.files import StrPath, check_replaceable, whole_folder
 from pathtool.model_folder import CARD_FILE, Card, read_card
 
 SEGMENTER_FILE = "segmenter.safetensors"
@@ -25,16 +25,16 @@ class SegmenterCard(Card):
     training_dice: float
 
 
-def segmenter_file(folder: Path) -> Path:
+def segmenter_file(folder: StrPath) -> Path:
     """The checked weights in a segmenter's folder."""
-    read_card(folder, SegmenterCard)
-    return folder / SEGMENTER_FILE
+    read_card(Path(folder), SegmenterCard)
+    return Path(folder) / SEGMENTER_FILE
 
 
 def train_segmenter(
-    inputs: Iterable[Path],
-    out: Path,
-    masks: Path | None = None,
+    inputs: Inputs,
+    out: StrPath,
+    masks: StrPath | None = None,
     compute: Compute | None = None,
     *,
     mpp: float | None = None,
@@ -45,7 +45,9 @@ def train_segmenter(
     """Learn from the images in `masks` (`<slide>.*` or `<slide>_mask.*`, black for glass), or from the default mask."""
     compute, out = compute or Compute(), Path(out)
     check_replaceable(out, CARD_FILE, overwrite)
-    paths = [found for path in inputs for found in find_slides(path) if not slide_name(found).endswith("_mask")]
+    paths = [
+        found for path in as_paths(inputs) for found in find_slides(path) if not slide_name(found).endswith("_mask")
+    ]
     if not paths:
         raise PathtoolError("Only masks were given. Name the slides, and their masks' folder with --masks.")
     examples = []
@@ -54,7 +56,7 @@ def train_segmenter(
             with open_slide(path, mpp) as slide:
                 tissue = find_tissue(slide)
                 examples.append(
-                    (tissue.overview, _read_mask(slide, masks, tissue.mask.shape) if masks else tissue.mask)
+                    (tissue.overview, _read_mask(slide, Path(masks), tissue.mask.shape) if masks else tissue.mask)
                 )
             advance(1)
     if not any(mask.any() for _, mask in examples):
@@ -67,7 +69,7 @@ def train_segmenter(
     card = SegmenterCard(slides=len(paths), learned_from=source, training_dice=2 * shared / total)
     with whole_folder(out) as folder:
         model.save(folder / SEGMENTER_FILE)
-        card.write(folder)
+        card.write_in(folder)
     return card
 
 

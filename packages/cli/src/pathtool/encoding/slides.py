@@ -1,5 +1,6 @@
-"""A slide's features, encoded on demand and kept in the cache."""
+"""A slide's features: encoded from its pixels on demand, and kept in the cache."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ihcreq import Tiles
 from pathfeat import (
     Encoder,
     FeatureStore,
@@ -18,114 +20,93 @@ from pathfeat import (
     read_features,
     read_tissue,
 )
-from pathio import (
-    PATCH_PX,
-    PathioError,
-    Slide,
-    SlideTiles,
-    Tiling,
-    file_sha256,
-    find_tissue,
-    location,
-    open_slide,
-    slide_name,
-    stamp,
-)
+from pathio import InputId, PathioError, Slide, SlideTiles, file_sha256, identify, open_slide, slide_name
 from pathtool.batch.running import run_each
+from pathtool.encoding.cache import check_read_whole, open_store
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe, reading_threads
-from pathtool.errors import PathtoolError
-from pathtool.files import check_read_whole
+from pathtool.encoding.usable import Unusable, usable_tiles
 from pathtool.progress import Progress, silent
 
-_COARSEST = 1.25
-"""How much coarser than the tiles' own a scan's pixels may be."""
 _MOST_READERS = 4
 """A tile takes many short calls, so more threads than this only wait for the GIL."""
 
 
-class Unusable(PathtoolError):
-    """A slide that cannot be judged. `code` is the reason in one word."""
-
-    def __init__(self, path: Path, code: str, reason: str) -> None:
-        super().__init__(f"{path}: {reason}")
-        self.path, self.code, self.reason = path, code, reason
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Unusable, (self.path, self.code, self.reason)
-
-
-def check_resolution(slide: Slide, tiling: Tiling) -> None:
-    if slide.mpp is None:
-        raise Unusable(slide.path, "no_pixel_size", "no pixel size is stored in the file. Give it with --mpp.")
-    if max(slide.mpp) > (coarsest := _COARSEST * tiling.tile_um / PATCH_PX):
-        reason = f"the scan is too coarse: {max(slide.mpp):.3g} um a pixel, where {coarsest:.3g} or finer is needed."
-        raise Unusable(slide.path, "too_coarse", f"{reason} Scan it again, or correct the size with --mpp.")
-
-
 @dataclass(frozen=True, eq=False)
 class EncodedSlide:
-    """The tiles that hold tissue in focus."""
+    """The squares of a slide that the model scores."""
 
-    tiles: SlideTiles
-    positions: NDArray[np.intp]
+    slide: Slide
     features: NDArray[np.float32]
-    store: Path
+    centres_um: NDArray[np.float64]
+    """(squares, 2), y and x."""
+    side_um: float
+    tissue_mm2: float
+    blurred_share: float
+    """Of the tissue: what was left out as out of focus."""
+    grid: SlideTiles | None = None
+    """None, like `store`, if the features are another tool's: there are then no pixels."""
+    store: Path | None = None
 
     @property
-    def blurred_share(self) -> float:
-        """Of the tissue: what was left out as out of focus."""
-        share = self.tiles.share
-        return float(1 - share[tuple(self.positions.T)].sum() / share[tuple(self.tiles.positions.T)].sum())
+    def tiles(self) -> Tiles:
+        return Tiles(self.features, self.centres_um, self.grid.read if self.grid else None)
 
 
-class SlideEncoder:
+class SlideSource(ABC):
+    """Where slides' features come from: their pixels, or another tool's files."""
+
+    precision: str
+    description: Mapping[str, object]
+    """All that decides the features."""
+
+    @abstractmethod
+    def open(self, path: Path, mpp: float | None) -> Slide: ...
+
+    @abstractmethod
+    def encode(self, slide: Slide, progress: Progress = silent) -> EncodedSlide:
+        """Of a slide from `open`. Raises `Unusable`."""
+
+    def centred_on(self, encoded: EncodedSlide, centres_um: NDArray[np.float64]) -> NDArray[np.float32] | None:
+        """The features of squares about these points, if any can be cut."""
+        return None
+
+    def prepare(self, slides: Mapping[Path, float | None]) -> None:  # noqa: B027
+        """Do ahead what can be done for many slides at once, given each one's `mpp`."""
+
+
+class SlideEncoder(SlideSource):
     def __init__(self, recipe: SlideRecipe, encoder: Encoder, compute: Compute) -> None:
-        self.recipe, self.encoder, self.compute = recipe, encoder, compute
-        self._segmenter = TissueSegmenter.load(recipe.segmenter, encoder.device).mask if recipe.segmenter else None
-        self.description = {
-            "preprocessing_version": PREPROCESSING_VERSION,
-            "segmenter": file_sha256(recipe.segmenter) if recipe.segmenter else None,
-            **asdict(recipe.tiling),
-        }
+        self.recipe, self.encoder, self.compute, self.precision = recipe, encoder, compute, encoder.precision
+        weights = Path(recipe.segmenter) if recipe.segmenter else None
+        self._segmenter = TissueSegmenter.load(weights, encoder.device).mask if weights else None
+        self._how = {"segmenter": weights and file_sha256(weights), **asdict(recipe.tiling)}
+        self.description = self._how | {"preprocessing_version": PREPROCESSING_VERSION, "networks": encoder.keys}
 
-    def tiles(self, slide: Slide) -> SlideTiles:
-        check_resolution(slide, self.recipe.tiling)
-        tissue = find_tissue(slide, self._segmenter)
-        if tissue.not_he:
-            raise Unusable(slide.path, "not_he", f"the slide is not H&E: {tissue.not_he}.")
-        tiles = SlideTiles(slide, tissue, self.recipe.tiling)
-        if not len(tiles.positions):
-            raise Unusable(slide.path, "no_tissue", "no tissue was found. Check the slide and its scan.")
-        return tiles
+    def open(self, path: Path, mpp: float | None) -> Slide:
+        return open_slide(path, mpp)
 
-    def encode(self, tiles: SlideTiles, progress: Progress = silent) -> EncodedSlide:
-        slide, before = tiles.slide, stamp(tiles.slide.sources)
-        store, rows = self._store(slide, tiles.share.shape), np.unique(tiles.positions[:, 0]).tolist()
+    def encode(self, slide: Slide, progress: Progress = silent) -> EncodedSlide:
+        tiles, identity = usable_tiles(slide, self.recipe.tiling, self._segmenter), identify(slide.sources)
+        store, rows = self._store(slide, identity, tiles.share.shape), np.unique(tiles.positions[:, 0]).tolist()
         missing = missing_groups(store, self.encoder, rows)
         counts = np.bincount(tiles.positions[:, 0])
         with progress(f"Encoding {slide_name(slide.path)}", counts[missing].sum()) as advance:
             for group in fill_store(store, self.encoder, self._rows(tiles, missing)):
                 advance(counts[group.index])
-        check_read_whole(slide.path, slide.sources, before)
+        check_read_whole(identity, store)
         positions = np.array([(row, column) for row in rows for column in read_tissue(store, row)[0]], np.intp)
         if not len(positions):
             raise Unusable(slide.path, "out_of_focus", "all the tissue is out of focus. Scan it again.")
         features = np.concatenate([read_features(store, self.encoder, row)[:, 0] for row in rows])
-        return EncodedSlide(tiles, positions, features, store.path)
+        blurred = float(1 - tiles.share[tuple(positions.T)].sum() / tiles.share[tuple(tiles.positions.T)].sum())
+        centres, side = tiles.centres_um(positions), tiles.tiling.tile_um
+        return EncodedSlide(slide, features, centres, side, tiles.tissue.area_mm2, blurred, tiles, store.path)
 
-    def encode_on_cluster(self, slides: Mapping[Path, float | None]) -> None:
-        """Fill the cache from Dask's workers, given each slide's `mpp`. A slide that is unusable stays missing."""
-
-        def one(_: str, job: tuple[Path, float | None]) -> None:
-            with suppress(Unusable, PathioError), open_slide(*job) as slide:
-                self.encode(self.tiles(slide))
-
-        jobs = {str(path): (path.absolute(), mpp) for path, mpp in slides.items()}
-        run_each(jobs, one, self.compute.progress, self.compute.scheduler)
-
-    def encode_at(self, tiles: SlideTiles, centres_um: NDArray[np.float64]) -> NDArray[np.float32]:
-        """The features of tiles that lie off the grid."""
-        store = self._store(tiles.slide, (len(centres_um), 1), centres_um=centres_um.tolist())
+    def centred_on(self, encoded: EncodedSlide, centres_um: NDArray[np.float64]) -> NDArray[np.float32]:
+        tiles = encoded.grid
+        assert tiles is not None
+        identity = identify(encoded.slide.sources)
+        store = self._store(encoded.slide, identity, (len(centres_um), 1), centres_um=centres_um.tolist())
         cell, whole = np.zeros(1, np.intp), np.ones(1, np.float32)
         missing = missing_groups(store, self.encoder, range(len(centres_um)))
         groups = (PatchGroup(i, cell, tiles.read(centres_um[i])[np.newaxis], whole) for i in missing)
@@ -133,12 +114,20 @@ class SlideEncoder:
             pass
         return np.concatenate([read_features(store, self.encoder, i)[:, 0] for i in range(len(centres_um))])
 
-    def _store(self, slide: Slide, shape: tuple[int, ...], **more: object) -> FeatureStore:
-        source = {"input": location(slide.path), "fingerprint": stamp(slide.sources), "mpp": slide.mpp}
-        description = self.description | source | more
-        return FeatureStore.find_or_create(
-            self.compute.cache, slide_name(slide.path), (shape[0], shape[1]), description
-        )
+    def prepare(self, slides: Mapping[Path, float | None]) -> None:
+        """Fill the cache from Dask's workers, if there are any. A slide that is unusable stays missing."""
+
+        def one(_: str, job: tuple[Path, float | None]) -> None:
+            with suppress(Unusable, PathioError), open_slide(*job) as slide:
+                self.encode(slide)
+
+        if self.compute.scheduler:
+            jobs = {str(path): (path.absolute(), mpp) for path, mpp in slides.items()}
+            run_each(jobs, one, self.compute.progress, self.compute.scheduler)
+
+    def _store(self, slide: Slide, identity: InputId, shape: tuple[int, ...], **more: object) -> FeatureStore:
+        how = self._how | {"mpp": slide.mpp} | more
+        return open_store(self.compute.cache, slide_name(slide.path), identity, (shape[0], shape[1]), how)
 
     def _rows(self, tiles: SlideTiles, rows: Sequence[int]) -> Iterator[PatchGroup]:
         for row, columns, pixels in tiles.sharp_rows(rows, min(reading_threads(self.encoder), _MOST_READERS)):

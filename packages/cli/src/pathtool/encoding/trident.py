@@ -10,13 +10,11 @@ from pathtool.encoding.slides import EncodedSlide
 from pathtool.files import whole_file
 
 
-def write_trident(path: Path, encoded: EncodedSlide, encoder: str, origin: str) -> None:
+def write_trident(path: Path, encoded: EncodedSlide, encoder: str, origin: str, recipe: str) -> None:
     """`coords` are each tile's top left corner as x, y, in the file's own full-resolution pixels."""
-    slide, tile_um = encoded.tiles.slide, encoded.tiles.tiling.tile_um
-    corners = np.round(encoded.positions * tile_um / slide.pixel_um).astype(np.int64) + slide.origin_px
+    slide, tile_um = encoded.slide, encoded.side_um
+    corners = np.round((encoded.centres_um - tile_um / 2) / slide.pixel_um).astype(np.int64) + slide.origin_px
     mpp = float(slide.pixel_um[1])
-    stain = " normalised stain" if encoded.tiles.tiling.normalise_stain else ""
-    recipe = origin.removeprefix(encoded.store.name).strip() + stain
     with whole_file(path) as draft, h5py.File(draft, "w") as file:
         file.attrs.update(pathtool_origin=origin, pathtool_recipe=recipe, pathtool_blurred_share=encoded.blurred_share)
         file.create_dataset("features", data=encoded.features).attrs.update(encoder=encoder, name=path.stem)

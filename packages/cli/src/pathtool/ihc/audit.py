@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ihcreq import Group, welch_interval
 from pathtool.errors import PathtoolError
+from pathtool.files import StrPath
 from pathtool.tables.read import read_table
 
 _MEASURES = {
@@ -26,9 +27,9 @@ class Audit:
         return {measure: max(0.0, low) for measure, (_, low, _) in self.differences.items()}
 
 
-def read_audit(path: Path) -> Audit:
+def read_audit(path: StrPath) -> Audit:
     """A row a case: `ihc_requested`, and any of `reporting_minutes`, `turnaround_hours` and `turnaround_days`."""
-    table = read_table(path, [("ihc_requested", column) for column in _MEASURES])
+    table = read_table(Path(path), [("ihc_requested", column) for column in _MEASURES])
     requested = [row.yes_no("ihc_requested") for row in table.rows]
     columns = {column: [row.number_in(column) for row in table.rows] for column in _MEASURES if column in table.columns}
     table.check()

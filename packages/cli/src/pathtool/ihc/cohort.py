@@ -3,21 +3,24 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from shapely import affinity
 
-from ihcreq import LabelledSlide, Reader, Tiles
-from pathfeat.foreign import FeatureFile, FeatureKind
-from pathio import Annotation, PathioError, open_slide
+from ihcreq import LabelledSlide, Runtime, Tiles
+from pathfeat import choose_device
+from pathio import Annotation, PathioError
+from pathtool.encoding.feature_files import FeatureFiles
 from pathtool.encoding.recipe import Compute, SlideRecipe
-from pathtool.encoding.slides import EncodedSlide, SlideEncoder, Unusable
+from pathtool.encoding.slides import EncodedSlide, SlideEncoder, SlideSource
+from pathtool.encoding.usable import Unusable
 from pathtool.errors import UsageError, worded
-from pathtool.ihc.feature_files import load_features
 from pathtool.ihc.manifest import Entry
+from pathtool.progress import Progress
 
 ON_FOCUS = 0.25
 """A tile is on a focus if they share this much of the smaller of the two."""
@@ -27,44 +30,45 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class SlideCohort:
     slides: dict[Entry, LabelledSlide] = field(default_factory=dict)
+    foci: dict[Entry, list[Annotation]] = field(default_factory=dict)
+    """The outlines that each slide's foci stand for."""
     blurred_share: dict[Entry, float] = field(default_factory=dict)
     unusable: dict[Entry, str] = field(default_factory=dict)
     """Why each of the others cannot be judged."""
 
 
-def choose_features(entries: Sequence[Entry], recipe: SlideRecipe, compute: Compute) -> SlideEncoder | FeatureKind:
-    """The encoder for a table of slides, or the one kind of a table of feature files."""
+def choose_source(entries: Sequence[Entry], recipe: SlideRecipe, compute: Compute) -> SlideSource:
+    """The encoder for a table of slides, or the reader for a table of feature files."""
     if entries[0].signature is None:
         return SlideEncoder(recipe, compute.load(recipe), compute)
     if recipe != SlideRecipe():
         log.warning("The table lists feature files, so the options for encoding slides are not used.")
-    return entries[0].signature.kind
+    return FeatureFiles(entries[0].signature.kind)
 
 
 @contextmanager
-def encode_cohort(entries: Sequence[Entry], encoder: SlideEncoder | FeatureKind, pixels: bool) -> Iterator[SlideCohort]:
+def runtime(compute: Compute, description: str, members: int) -> Iterator[Runtime]:
+    """Checkpoints are named by the features of their training tiles, so all cohorts can share one folder."""
+    with compute.progress(description, members) as advance:
+        yield Runtime(choose_device(compute.device), Path(compute.cache) / "checkpoints", advance)
+
+
+@contextmanager
+def encode_cohort(
+    entries: Sequence[Entry], source: SlideSource, progress: Progress, pixels: bool = False
+) -> Iterator[SlideCohort]:
     """With `pixels`, the slides stay open, for members that look at them."""
+    if pixels and isinstance(source, FeatureFiles):
+        raise UsageError(f"{entries[0].row.table}: lists feature files, which have no pixels. Give --kind heads.")
+    source.prepare({entry.path: entry.mpp for entry in entries})
     cohort = SlideCohort()
-    if isinstance(encoder, FeatureKind):
-        if pixels:
-            raise UsageError(f"{entries[0].row.table}: lists feature files, which have no pixels. Give --kind heads.")
-        for entry in entries:
-            file = load_features(entry.path, entry.mpp)
-            cohort.slides[entry], cohort.blurred_share[entry] = _labelled_file(entry, file), file.blurred_share
-        yield cohort
-        return
-    if encoder.compute.scheduler:
-        encoder.encode_on_cluster({entry.path: entry.mpp for entry in entries})
     with ExitStack() as kept:
-        with encoder.compute.progress("Encoding slides", len(entries)) as advance:
+        with progress("Encoding slides", len(entries)) as advance:
             for entry in entries:
                 with ExitStack() as opened:
                     try:
-                        slide = opened.enter_context(open_slide(entry.path, entry.mpp))
-                        encoded = encoder.encode(encoder.tiles(slide))
-                        cohort.slides[entry] = _labelled(
-                            entry, encoded, encoder, encoded.tiles.read if pixels else None
-                        )
+                        encoded = source.encode(opened.enter_context(source.open(entry.path, entry.mpp)))
+                        cohort.slides[entry], cohort.foci[entry] = _labelled(entry, encoded, source, pixels)
                         cohort.blurred_share[entry] = encoded.blurred_share
                     except (Unusable, PathioError) as error:
                         log.warning("Row %d is left out. %s", entry.row.number, worded(error))
@@ -75,40 +79,32 @@ def encode_cohort(entries: Sequence[Entry], encoder: SlideEncoder | FeatureKind,
         yield cohort
 
 
-def _labelled(entry: Entry, encoded: EncodedSlide, encoder: SlideEncoder, read: Reader | None) -> LabelledSlide:
-    centres, pixel_um = encoded.tiles.centres_um(encoded.positions), encoded.tiles.slide.pixel_um
-    placed = [_place(focus, pixel_um, centres, encoded.tiles.tiling.tile_um) for focus in entry.foci]
-    centred = encoder.encode_at(encoded.tiles, np.array([centre for centre, _ in placed])) if placed else np.empty(0)
-    foci = [
-        Tiles(np.vstack([features, encoded.features[rows]]), np.vstack([centre, centres[rows]]), read)
-        for (centre, rows), features in zip(placed, centred, strict=True)
-    ]
-    return LabelledSlide(Tiles(encoded.features, centres, read), entry.patient, entry.requested, foci)
-
-
-def _labelled_file(entry: Entry, file: FeatureFile) -> LabelledSlide:
-    """No tile can be cut about a focus, so it has the grid's tiles that are on it, or else the nearest."""
-    side, foci = file.kind.tile_um, []
-    centres = file.corners_um + side / 2
-    for focus in entry.foci:
-        centre, rows = _place(focus, np.full(2, file.mpp), centres, side)
-        distances = np.abs(centres - centre).max(axis=1)
-        rows = rows if len(rows) or distances.min() > side else distances.argmin(keepdims=True)
-        if len(rows):
-            foci.append(Tiles(file.features[rows], centres[rows]))
+def _labelled(
+    entry: Entry, encoded: EncodedSlide, source: SlideSource, pixels: bool
+) -> tuple[LabelledSlide, list[Annotation]]:
+    """A focus has the tiles that are on it, and one centred on it or, where none can be cut, the nearest."""
+    tiles, centres = encoded.tiles if pixels else replace(encoded.tiles, read=None), encoded.centres_um
+    placed = [_place(focus, encoded) for focus in entry.foci]
+    centred = source.centred_on(encoded, np.array([centre for centre, _ in placed])) if placed else None
+    foci = {}
+    for number, (centre, rows) in enumerate(placed):
+        if centred is not None:
+            features = np.vstack([centred[number], tiles.features[rows]])
+            foci[number] = Tiles(features, np.vstack([centre, centres[rows]]), tiles.read)
+        elif len(rows) or (distances := np.abs(centres - centre).max(axis=1)).min() <= encoded.side_um:
+            rows = rows if len(rows) else distances.argmin(keepdims=True)
+            foci[number] = Tiles(tiles.features[rows], centres[rows])
         else:
             log.warning("Row %d: an outline is left out, as it lies on none of the file's tiles.", entry.row.number)
-    return LabelledSlide(Tiles(file.features, centres), entry.patient, entry.requested, foci)
+    return LabelledSlide(tiles, entry.patient, entry.requested, list(foci.values())), [entry.foci[n] for n in foci]
 
 
-def _place(
-    focus: Annotation, pixel_um: NDArray[np.float64], centres: NDArray[np.float64], tile_um: float
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """A point inside the focus, as (y, x) um, and the grid's tiles that are on it."""
-    (y_um, x_um), half = pixel_um, tile_um / 2
+def _place(focus: Annotation, encoded: EncodedSlide) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """A point inside the focus, as (y, x) um, and the tiles that are on it."""
+    (y_um, x_um), half = encoded.slide.pixel_um, encoded.side_um / 2
     shape = affinity.scale(focus.geometry, x_um, y_um, origin=(0, 0))
     shape = shape if shape.area else shape.buffer(1)
-    y, x = centres.T
+    y, x = encoded.centres_um.T
     shared = shapely.area(shapely.intersection(shapely.box(x - half, y - half, x + half, y + half), shape))
     centre = shape.centroid if shape.contains(shape.centroid) else shape.point_on_surface()
     return np.array([centre.y, centre.x]), np.flatnonzero(shared >= ON_FOCUS * min(shape.area, 4 * half**2))

@@ -1,44 +1,32 @@
 """`pathtool ihc evaluate`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ihcreq import (
-    FEWEST_PATIENTS,
-    FeatureSpace,
-    Heads,
-    HeldOut,
-    Prices,
-    Settings,
-    baselines,
-    check_patients,
-    cross_validate,
-    slide_vector,
-)
-from mil3d.calibration import Reliability
+from ihcreq import FEWEST_PATIENTS, HeldOut, Prices, Runtime, Settings, hold_out
+from mil3d.nested import Floats, Mask
 from pathtool.encoding.recipe import Compute, SlideRecipe
-from pathtool.encoding.slides import SlideEncoder
-from pathtool.evaluations import METRICS_FILE, claim_folder, digest, refuse_if_trained_on
-from pathtool.files import write_json
-from pathtool.ihc.cohort import choose_features, encode_cohort
-from pathtool.ihc.figures import Figures, Scoreboard
-from pathtool.ihc.manifest import Entry, Manifest, read_manifest
+from pathtool.evaluation.design import HoldOuts, Population
+from pathtool.evaluation.fits import Fits
+from pathtool.evaluation.folder import EvaluationFolder, digest
+from pathtool.evaluation.metrics import Plan
+from pathtool.files import StrPath
+from pathtool.ihc.cohort import SlideCohort, choose_source, encode_cohort, runtime
+from pathtool.ihc.manifest import Entry, Manifest, check_classes, read_manifest
+from pathtool.ihc.metrics import IhcMetrics, Prediction, Scoreboard
 from pathtool.ihc.model import IhcModel
-from pathtool.ihc.train import workshop
 from pathtool.pages import plots
-from pathtool.pages.render import write_page
-from pathtool.tables.write import write_csv
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """Either method writes `metrics.json`, `predictions.csv` and `report.html` to `out`, and returns the metrics."""
 
-    manifest: Manifest
-    out: Path
+    manifest: Manifest | StrPath
+    out: StrPath
     prices: Prices = field(default_factory=Prices)
     overwrite: bool = False
 
@@ -48,78 +36,83 @@ class Evaluation:
         recipe: SlideRecipe | None = None,
         compute: Compute | None = None,
         folds: int = 5,
-    ) -> Figures:
+    ) -> IhcMetrics:
+        """A stopped run resumes."""
         settings, recipe, compute = settings or Settings(), recipe or SlideRecipe(), compute or Compute()
         _, entries = read_manifest(self.manifest)
-        check_patients([e.requested for e in entries], [e.patient for e in entries], FEWEST_PATIENTS + 2)
-        encoder = choose_features(entries, recipe, compute)
-        features = (
-            encoder.description | {"networks": list(encoder.encoder.keys)}
-            if isinstance(encoder, SlideEncoder)
-            else asdict(encoder)
-        )
+        check_classes(entries, FEWEST_PATIENTS + 2)
+        source = choose_source(entries, recipe, compute)
         chosen = asdict(settings) | {"members_kind": settings.kind.name, "folds": folds}
-        origin = self._claim(entries, {"features": features, "settings": chosen})
-        with encode_cohort(entries, encoder, pixels=settings.kind.name != Heads.name) as cohort:
-            rounds = min(folds, len({entry.patient for entry in cohort.slides}))
-            with workshop(compute, "Cross-validating", rounds * settings.members_trained) as place:
-                held_out = cross_validate(list(cohort.slides.values()), settings, folds, place)
-        return self._write(
-            origin, Scoreboard(cohort, dict(zip(cohort.slides, held_out, strict=True)), settings.sensitivity)
-        )
+        out = self._claim(entries, features=source.description, settings=chosen)
+        with encode_cohort(entries, source, compute.progress, settings.kind.needs_pixels) as cohort:
+            check_classes(usable := list(cohort.slides), FEWEST_PATIENTS + 2)
+            truth = [entry.requested for entry in usable]
+            hold_outs = HoldOuts(Population(usable, truth), truth, folds, settings.seed, FEWEST_PATIENTS)
+            parts = [*hold_outs.by_patient, *hold_outs.further]
+            with runtime(compute, "Cross-validating", len(parts) * settings.members_trained) as place:
+                kept = out.fits_of((settings, [entry.row.number for entry in usable]))
+                fits = Fits(dict[int, Prediction], lambda sets: _predict(cohort, sets, settings, place), kept)
+                place.advance((len(parts) - len(fits.missing(parts))) * settings.members_trained)
+                fits.fit(parts)
 
-    def test(self, model: IhcModel) -> Figures:
+        def scores(training: Mask) -> Floats:
+            return np.array([np.nan if known else fits[training][row].score for row, known in enumerate(training)])
+
+        own = [hold_outs.by_patient[fold].training for fold in hold_outs.folds]
+        board = Scoreboard(cohort, {e: fits[own[row]][row] for row, e in enumerate(usable)}, settings.sensitivity)
+        metrics = board.metrics(out.plan, self.prices, hold_outs.sites(scores))
+        metrics = metrics.but(learning_curve=hold_outs.learning_curve(scores))
+        return _finish(out, metrics, board, dict(zip(usable, hold_outs.folds.tolist(), strict=True)))
+
+    def test(self, model: IhcModel) -> IhcMetrics:
         """A trained model, at its own thresholds, on patients that it has never seen."""
-        table, entries = read_manifest(self.manifest)
-        for entry in entries:
-            refuse_if_trained_on(entry.row, entry.patient, entry.fingerprint, model.card.training)
-            if problem := model.mismatch(entry.signature.kind if entry.signature else None):
-                entry.row.complain(problem)
-        table.check()
-        check_patients([entry.requested for entry in entries], [entry.patient for entry in entries], 1)
-        origin = self._claim(entries, {"model_sha256": model.sha256})
+        check_classes(entries := model.read_unseen(self.manifest), 1)
+        out, requester = self._claim(entries, model_sha256=model.sha256), model.requester
         thresholds = {point.aim: point.threshold for point in model.card.operating_points}
-        encoder = model.card.features or model.encoder
-        with encode_cohort(entries, encoder, pixels=model.card.members != Heads.name) as cohort:
-            held_out = {entry: HeldOut.of(slide, model.requester, thresholds) for entry, slide in cohort.slides.items()}
-        return self._write(origin, Scoreboard(cohort, held_out, model.card.sensitivity))
+        with encode_cohort(
+            entries, model.source, model.compute.progress, requester.ensemble.kind.needs_pixels
+        ) as cohort:
+            found = {
+                entry: Prediction.of(HeldOut.of(slide, requester, thresholds), cohort.blurred_share[entry])
+                for entry, slide in cohort.slides.items()
+            }
+        board = Scoreboard(cohort, found, model.card.sensitivity)
+        metrics = board.metrics(out.plan, self.prices, board.population.by_site(np.array(board.scores["model"])))
+        return _finish(out, metrics, board, dict.fromkeys(found, 0))
 
-    def _claim(self, entries: Sequence[Entry], plan: Figures) -> Figures:
-        cohort = digest(
-            [(e.fingerprint, e.mpp, e.block, e.readings, [f.geometry.wkb for f in e.foci]) for e in entries]
+    def _claim(self, entries: Sequence[Entry], **more: Any) -> EvaluationFolder:
+        slides = [(e.identity.content, e.mpp, e.patient, e.readings, [f.geometry.wkb for f in e.foci]) for e in entries]
+        plan = Plan(job="ihc", table=str(entries[0].row.table.resolve()), cohort=digest(slides), **more)
+        return EvaluationFolder(self.out, plan, self.overwrite)
+
+
+def _predict(
+    cohort: SlideCohort, training_sets: Sequence[Mask], settings: Settings, place: Runtime
+) -> Iterator[dict[int, Prediction]]:
+    entries, slides = list(cohort.slides), list(cohort.slides.values())
+    for training in training_sets:
+        known, unseen = np.flatnonzero(training).tolist(), np.flatnonzero(~training).tolist()
+        found = hold_out([slides[row] for row in known], [slides[row] for row in unseen], settings, place)
+        yield {
+            row: Prediction.of(one, cohort.blurred_share[entries[row]]) for row, one in zip(unseen, found, strict=True)
+        }
+
+
+def _finish(out: EvaluationFolder, metrics: IhcMetrics, board: Scoreboard, folds: Mapping[Entry, int]) -> IhcMetrics:
+    rows: list[dict[str, object]] = []
+    for entry in board.entries:
+        decision, found = board.decision(entry, board.stated), board.held_out.get(entry)
+        rows.append(
+            {"patient": entry.patient, "slide": entry.row.text("slide"), "ihc_requested": int(entry.requested)}
+            | {"decision": decision.decision, "reason": decision.reason}
+            | ({"fold": folds[entry], "score": found.score, **found.baselines} if found else {})
         )
-        source = {"job": "ihc", "table": str(self.manifest.path.resolve()), "cohort": cohort}
-        return claim_folder(self.out, source | plan, self.overwrite)
-
-    def _write(self, origin: Figures, board: Scoreboard) -> Figures:
-        metrics, rows = origin | board.metrics(self.prices), []
-        for entry in board.entries:
-            decision, found = board.decision(entry, board.stated), board.held_out.get(entry)
-            row = [entry.patient, entry.row.text("slide"), int(entry.requested), decision.decision, decision.reason]
-            scores = (
-                [found.fold, found.assessment.score, *baselines(found.assessment.outputs).values()] if found else []
-            )
-            rows.append([*row, *(scores or [np.nan] * (1 + len(board.scores)))])
-        header = ["patient", "slide", "ihc_requested", "decision", "reason", "fold", "score", *list(board.scores)[1:]]
-        write_csv(self.out / "predictions.csv", header, rows)
-        write_page(
-            self.out / "report.html",
-            "ihc_evaluation.html",
-            metrics=metrics,
-            stated=board.stated,
-            roc=plots.roc_plot(board.truth, {name.replace("_", " "): values for name, values in board.scores.items()}),
-            calibration=plots.calibration_plot(Reliability(**metrics["calibration"])),
-            pca=plots.pca_plot(_comparable_vectors(board), np.where(board.truth, "requested", "not requested")),
-        )
-        write_json(self.out / METRICS_FILE, metrics)
-        return metrics
-
-
-def _comparable_vectors(board: Scoreboard) -> np.ndarray:
-    """Held-out slide vectors on one set of axes, which each fold's own are not. Standardised; missing is the mean."""
-    slides = board.cohort.slides
-    space = FeatureSpace.fit([slide.tiles for slide in slides.values()], 0)
-    vectors = np.ma.masked_invalid(
-        [slide_vector(space, slides[entry].tiles, found.assessment.outputs) for entry, found in board.held_out.items()]
+    truth, means = board.population.truth, [board.cohort.slides[e].tiles.features.mean(0) for e in board.held_out]
+    out.finish(
+        metrics,
+        rows,
+        roc=plots.roc_plot(truth, {name.replace("_", " "): values for name, values in board.scores.items()}),
+        calibration=plots.calibration_plot(metrics.calibration),
+        pca=plots.pca_plot(means, np.where(truth, "requested", "not requested")),
     )
-    return np.asarray(((vectors - vectors.mean(0)) / vectors.std(0)).filled(0))
+    return metrics

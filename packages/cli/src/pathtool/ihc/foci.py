@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from ihcreq import TileOutputs
 from pathtool.encoding.slides import EncodedSlide
+from pathtool.records import Json
+from pathtool.results.kinds import Focus
 
 
 @dataclass(frozen=True)
-class Focus:
+class FoundFocus:
     outline: shapely.Geometry
     """x, y in full-resolution pixels from the corner of the scanned area, which is QuPath's origin."""
     top_tile: int
@@ -23,22 +23,18 @@ class Focus:
     uncertainty: float
     """The standard deviation between members, at its top tile."""
 
-    def as_json(self) -> dict[str, Any]:
+    def record(self) -> Focus:
         left, top, right, bottom = shapely.bounds(self.outline).round().astype(int).tolist()
-        figures = {"probability": round(self.probability, 6), "uncertainty": round(self.uncertainty, 6)}
-        return figures | {"tiles": self.tiles, "x": left, "y": top, "width": right - left, "height": bottom - top}
+        box = {"x": left, "y": top, "width": right - left, "height": bottom - top}
+        return Focus(
+            probability=round(self.probability, 6), uncertainty=round(self.uncertainty, 6), tiles=self.tiles, **box
+        )
 
 
-def find_foci(encoded: EncodedSlide, outputs: TileOutputs, at_least_one: bool) -> list[Focus]:
-    slide, tile_um = encoded.tiles.slide, encoded.tiles.tiling.tile_um
-    starts, ends = (np.minimum((encoded.positions + end) * tile_um / slide.pixel_um, slide.shape) for end in (0, 1))
-    return join_tiles(starts, ends, outputs, at_least_one)
-
-
-def join_tiles(
-    starts: NDArray[np.float64], ends: NDArray[np.float64], outputs: TileOutputs, at_least_one: bool
-) -> list[Focus]:
-    """By their top tile, the most ambiguous first. A request always points somewhere. Corners are y, x pixels."""
+def find_foci(encoded: EncodedSlide, outputs: TileOutputs, at_least_one: bool) -> list[FoundFocus]:
+    """By their top tile, the most ambiguous first. A request always points somewhere."""
+    slide, half = encoded.slide, encoded.side_um / 2
+    starts, ends = (((encoded.centres_um + end) / (slide.mpp or 1)).clip(0, slide.shape) for end in (-half, half))
     probability, chosen = outputs.probability, outputs.ambiguous
     chosen[probability.argmax()] |= at_least_one
     rows = np.flatnonzero(chosen)
@@ -49,16 +45,11 @@ def join_tiles(
         own = np.sort(rows[centres.query(outline, predicate="contains")])
         best = int(own[probability[own].argmax()])
         figures = float(probability[own].mean()), float(outputs.variance[best] ** 0.5)
-        foci.append(Focus(outline.simplify(0), best, len(own), *figures))
+        foci.append(FoundFocus(outline.simplify(0), best, len(own), *figures))
     return sorted(foci, key=lambda focus: (-probability[focus.top_tile], focus.top_tile))
 
 
-def outputs_as_maps(outputs: TileOutputs) -> dict[str, NDArray[Any]]:
-    """From 0 to 1. A standard deviation of 0.25 is members as far apart as 0.2 and 0.8."""
-    return {"Ambiguity": outputs.probability, "Uncertainty": (outputs.variance**0.5 / 0.25).clip(0, 1)}
-
-
-def as_geojson(foci: Sequence[Focus]) -> dict[str, Any]:
+def as_geojson(foci: Sequence[FoundFocus]) -> Json:
     features = [
         {
             "type": "Feature",

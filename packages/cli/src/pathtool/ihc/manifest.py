@@ -4,14 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import shapely
 
-from pathio import Annotation, PathioError, Slide, open_slide, read_annotations, stamp, url_of
+from ihcreq import check_patients
+from pathio import Annotation, InputId, PathioError, Slide, identify, open_slide, read_annotations, url_of
+from pathtool.encoding.feature_files import FeatureSlide, Signature, check_one_kind, is_feature_file, open_features
 from pathtool.encoding.listing import mpp_in
 from pathtool.errors import worded
-from pathtool.ihc.feature_files import Signature, blank_slide, check_one_kind, is_feature_file, load_features
+from pathtool.files import StrPath
+from pathtool.specimens import ISSUER_COLUMN, Specimen, check_copies, check_issuers, patient_in
 from pathtool.tables.read import Table, read_table
 from pathtool.tables.row import Row, check_spelling
 
@@ -22,7 +26,7 @@ _REASON = re.compile(r"(?:reason[ _-]?)?([1-8])(?:\W.*)?", re.IGNORECASE)
 class Manifest:
     """A table of slides, and how to understand it."""
 
-    path: Path
+    path: StrPath
     mpp: float | None = None
     """For rows that give none."""
     focus_classes: Sequence[str] = ()
@@ -35,16 +39,20 @@ class Entry:
 
     row: Row
     path: Path
-    fingerprint: str
+    sources: tuple[Path, ...]
     mpp: float | None
     readings: dict[str, bool]
     foci: list[Annotation] = field(default_factory=list)
     signature: Signature | None = None
     """Of a feature file that stands in for the slide."""
 
+    @cached_property
+    def identity(self) -> InputId:
+        return identify(self.sources)
+
     @property
     def patient(self) -> str:
-        return self.row.text("patient")
+        return patient_in(self.row)
 
     @property
     def requested(self) -> bool:
@@ -53,9 +61,8 @@ class Entry:
 
     @property
     def block(self) -> tuple[str, str]:
-        """(case, block). A slide that names neither is a case of its own."""
-        alone = str(self.path)
-        return f"{self.patient}/{self.row.text('case') or alone}", self.row.text("block") or alone
+        """(case, block). Without their columns, a patient is one case and each slide a block."""
+        return f"{self.patient}/{self.row.text('case')}", self.row.text("block") or str(self.path)
 
 
 def reason_of(annotation: Annotation) -> int | None:
@@ -63,9 +70,11 @@ def reason_of(annotation: Annotation) -> int | None:
     return int(found[1]) if (found := _REASON.fullmatch(annotation.label.strip())) else None
 
 
-def read_manifest(manifest: Manifest) -> tuple[Table, list[Entry]]:
-    table = read_table(manifest.path, [("patient", "slide", "ihc_requested")])
+def read_manifest(manifest: Manifest | StrPath) -> tuple[Table, list[Entry]]:
+    manifest = manifest if isinstance(manifest, Manifest) else Manifest(manifest)
+    table = read_table(Path(manifest.path), [("patient", "slide", "ihc_requested")])
     check_spelling(table.rows, "patient")
+    check_issuers(table.rows)
     slides: dict[Path, list[Row]] = defaultdict(list)
     for row in table.rows:
         row.text("patient", required=True)
@@ -74,10 +83,16 @@ def read_manifest(manifest: Manifest) -> tuple[Table, list[Entry]]:
             slides[path if url_of(path) else path.resolve()].append(row)
     outlines: dict[Row, list[Annotation]] = {}
     entries = [entry for path, rows in slides.items() if (entry := _entry(path, rows, manifest, outlines))]
-    _check_classes(outlines, manifest.focus_classes)
+    _check_outline_classes(outlines, manifest.focus_classes)
     check_one_kind({entry.row: entry.signature for entry in entries})
     table.check()
+    check_copies(entries)  # Last, since it may have to read every file.
+    table.check()
     return table, entries
+
+
+def check_classes(entries: Sequence[Entry], fewest: int) -> None:
+    check_patients([entry.requested for entry in entries], [entry.patient for entry in entries], fewest)
 
 
 def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, list[Annotation]]) -> Entry | None:
@@ -86,20 +101,20 @@ def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, 
     for row in rows:
         if (earlier := readers.setdefault(row.text("reader").casefold(), row)) is not row:
             row.complain(f"has the same slide as row {earlier.number}. Remove one, or name each one's reader.")
-        for column in ("patient", "case", "block", "mpp", "encoder"):
+        for column in (*Specimen.model_fields, ISSUER_COLUMN, "mpp", "encoder"):
             if row.text(column) != first.text(column):
                 row.complain(f"gives its slide another {column} than row {first.number} does.")
     mpp = mpp_in(first) or manifest.mpp
     readings = {reader: bool(row.yes_no("ihc_requested")) for reader, row in readers.items()}
     try:
-        file = load_features(path, mpp) if is_feature_file(path) else None
-        with blank_slide(file) if file else open_slide(path, mpp) as slide:
+        with (open_features if is_feature_file(path) else open_slide)(path, mpp) as slide:
+            file = slide.file if isinstance(slide, FeatureSlide) else None
             if slide.mpp is None and (file is None or any(row.text("annotations") for row in rows)):
                 if not first.text("mpp"):
                     first.complain(f"{path.name} stores no pixel size. Give it in an mpp column, or with --mpp.")
                 return None
             signature = Signature.of(file, first) if file else None
-            entry = Entry(first, path, stamp(slide.sources), mpp, readings, signature=signature)
+            entry = Entry(first, path, slide.sources, mpp, readings, signature=signature)
             # Outlines on a slide that needed no IHC mark something else.
             for row in (row for row in rows if entry.requested and row.yes_no("ihc_requested")):
                 outlines[row] = _outlines(row, slide, manifest.focus_classes)
@@ -124,7 +139,7 @@ def _outlines(row: Row, slide: Slide, classes: Sequence[str]) -> list[Annotation
     ]
 
 
-def _check_classes(outlines: dict[Row, list[Annotation]], chosen: Sequence[str]) -> None:
+def _check_outline_classes(outlines: dict[Row, list[Annotation]], chosen: Sequence[str]) -> None:
     """Outlines of, say, both tumour and stroma cannot all be foci."""
     named = {
         "a reason from 1 to 8" if reason_of(a) else a.label.casefold(): row

@@ -1,18 +1,22 @@
 """An IHC model: the requester, and all that must be done to a slide before it."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from ihcreq import Rate, load_requester
+from ihcreq import Rate, Requester, load_requester
 from pathfeat import choose_device
 from pathfeat.foreign import FeatureKind
-from pathio import Tiling
-from pathtool.encoding.recipe import Compute, SlideRecipe
+from pathio import Slide, Tiling
+from pathtool.encoding.feature_files import FeatureFiles, is_feature_file, unlike_training
+from pathtool.encoding.recipe import SlideRecipe
 from pathtool.encoding.segmenters import SEGMENTER_FILE
-from pathtool.encoding.slides import SlideEncoder
+from pathtool.encoding.slides import SlideEncoder, SlideSource
 from pathtool.errors import PathtoolError
-from pathtool.model_folder import Card, EncoderRecord, LoadedModel, Record, TrainedOn
+from pathtool.files import StrPath
+from pathtool.ihc.manifest import Entry, Manifest, read_manifest
+from pathtool.model_folder import Card
+from pathtool.records import Record
+from pathtool.trained import EncoderRecord, LoadedModel, TrainedOn
 
 
 class OperatingPoint(Record):
@@ -49,32 +53,47 @@ class IhcCard(Card):
     def operating_point(self) -> OperatingPoint:
         return next(point for point in self.operating_points if point.aim == self.sensitivity)
 
+    def why_not_automatic(self) -> str | None:
+        """Why its orders may not go without a person, whatever the site."""
+        return self.training.caution()
+
 
 class IhcModel(LoadedModel[IhcCard]):
-    def __init__(self, folder: Path, compute: Compute | None = None, weights: Mapping[str, Path] | None = None) -> None:
-        """Load a model's folder. `weights` stands in for the hub on a machine that cannot reach it."""
-        super().__init__(IhcCard, folder, compute, weights)
-        self.requester = load_requester(self.folder, choose_device(self.compute.device))
-
-    def mismatch(self, kind: FeatureKind | None) -> str | None:
-        """Why it cannot take this kind of features, or with None a slide."""
-        own = self.card.features
-        if own is None:
-            problem = f"is a feature file, but {self.folder} takes slides. Give the slide, or train on such files."
-            return problem if kind else None
-        if kind is None:
-            return f"is not a feature file, but {self.folder} takes {own.tool}'s. Give one, or train on slides."
-        difference = own.difference(kind)
-        return difference and f"its features are {difference} as in training. Encode it as training's slides were."
-
-    def check_features(self, path: Path, kind: FeatureKind | None) -> None:
-        if problem := self.mismatch(kind):
-            raise PathtoolError(f"{path}: {problem}")
+    card_type = IhcCard
 
     @cached_property
-    def encoder(self) -> SlideEncoder:
+    def requester(self) -> Requester:
+        return load_requester(self.folder, choose_device(self.compute.device))
+
+    @cached_property
+    def source(self) -> SlideSource:
         if self.card.features:
-            raise PathtoolError(f"{self.folder}: takes {self.card.features.tool}'s feature files. Train one on slides.")
+            return FeatureFiles(self.card.features)
         segmenter = self.folder / SEGMENTER_FILE if SEGMENTER_FILE in self.card.files_sha256 else None
         recipe = SlideRecipe(self.card.encoder.name, self.card.preprocessing, segmenter)
-        return SlideEncoder(recipe, self.card.encoder.load(self.folder, self.compute, self._weights), self.compute)
+        return SlideEncoder(recipe, self.card.encoder.load(self), self.compute)
+
+    def open(self, path: Path, mpp: float | None) -> Slide:
+        if problem := self._other_kind(is_feature_file(path)):
+            raise PathtoolError(f"{path}: {problem}")
+        return self.source.open(path, mpp)
+
+    def read_unseen(self, manifest: Manifest | StrPath) -> list[Entry]:
+        """A table's slides, if the model can take them and has seen none of their patients."""
+        table, entries = read_manifest(manifest)
+        self.card.training.refuse_known(entries)
+        for entry in entries:
+            own, theirs = self.card.features, entry.signature
+            if problem := self._other_kind(theirs is not None):
+                entry.row.complain(problem)
+            elif own and theirs and (difference := own.difference(theirs.kind)):
+                entry.row.complain(unlike_training(difference))
+        table.check()
+        return entries
+
+    def _other_kind(self, is_features: bool) -> str | None:
+        if (own := self.card.features) and not is_features:
+            return f"is not a feature file, but {self.folder} takes {own.tool}'s. Give one, or train on slides."
+        if is_features and not own:
+            return f"is a feature file, but {self.folder} takes slides. Give the slide, or train on such files."
+        return None

@@ -1,76 +1,93 @@
-"""One slide's `report.html` and `patches.npz`."""
+"""One slide's `report.html`, `foci.geojson` and `patches.npz`."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from ihcreq import Assessment, ResidualAttention, Tiles
+from ihcreq import Assessment, ResidualAttention
 from pathio import OVERVIEW_MPP
-from pathtool.batch.patch_maps import write_patch_maps
 from pathtool.encoding.slides import EncodedSlide
-from pathtool.ihc.foci import Focus, outputs_as_maps
+from pathtool.files import write_json
+from pathtool.ihc.foci import FoundFocus, as_geojson
 from pathtool.ihc.model import IhcModel
 from pathtool.pages.images import Picture, jpeg_uri
 from pathtool.pages.render import write_page
+from pathtool.results import SlideResult
+from pathtool.results.kinds import FOCI_FILE
+from pathtool.results.patch_maps import write_patch_maps
 
-FOCI_SHOWN = 8
+_FOCI_SHOWN = 8
 _OVERVIEW_PX = 2400
 _FOCUS_UM, _FOCUS_PX = 384.0, 512
+_TISSUE_GREY = 222
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     encoded: EncodedSlide
-    tiles: Tiles
     assessment: Assessment
-    foci: list[Focus]
+    foci: list[FoundFocus]
+
+    @property
+    def placed_foci(self) -> list[FoundFocus]:
+        """Outlines are in the slide's pixels, so there are none without their size."""
+        return self.foci if self.encoded.slide.mpp else []
 
 
-def write_report(path: Path, name: str, result: dict[str, Any], evidence: Evidence | None, model: IhcModel) -> None:
+@dataclass(frozen=True)
+class CloseUp:
+    focus: FoundFocus
+    uri: str
+    side_um: float
+    saliency: str | None = None
+
+
+def write_report(folder: Path, result: SlideResult, evidence: Evidence | None, model: IhcModel) -> None:
     """The overview is drawn from the scan's own pixels, so it never holds the slide's label image."""
-    if evidence and result["score"] is not None:
-        encoded, outputs = evidence.encoded, evidence.assessment.outputs
-        maps = {"probability": outputs.probability, "uncertainty": outputs.variance**0.5}
-        write_patch_maps(path.parent, encoded.tiles.tiling.tile_um, encoded.positions, **maps)
-    shown = evidence.foci[:FOCI_SHOWN] if evidence else []
-    write_page(
-        path,
-        "ihc.html",
-        name=name,
-        result=result,
-        card=model.card,
-        picture=_overview(evidence, shown, with_maps=result["score"] is not None) if evidence else None,
-        foci=[_focus(focus, evidence, model) for focus in shown] if evidence else [],
-    )
+    picture, close_ups = None, []
+    if evidence:
+        encoded, outputs, shown = evidence.encoded, evidence.assessment.outputs, evidence.foci[:_FOCI_SHOWN]
+        maps = {}
+        if result.score is not None:
+            spread = outputs.variance**0.5
+            write_patch_maps(
+                folder, encoded.side_um, encoded.centres_um, probability=outputs.probability, uncertainty=spread
+            )
+            # A standard deviation of 0.25 is members as far apart as 0.2 and 0.8.
+            maps = {"Ambiguity": outputs.probability, "Uncertainty": (spread / 0.25).clip(0, 1)}
+        picture = Picture(*_overview(encoded), encoded.side_um, maps, [focus.top_tile for focus in shown])
+        close_ups = [_close_up(focus, encoded, model) for focus in shown if encoded.grid]
+    write_json(folder / FOCI_FILE, as_geojson(evidence.placed_foci if evidence else []))
+    write_page(folder / "report.html", "ihc.html", result=result, card=model.card, picture=picture, foci=close_ups)
 
 
-def write_feature_report(path: Path, name: str, result: dict[str, Any], picture: Picture, model: IhcModel) -> None:
-    write_page(path, "ihc.html", name=name, result=result, card=model.card, picture=picture, foci=[])
+def _overview(encoded: EncodedSlide) -> tuple[NDArray[np.uint8], float, NDArray[np.float64]]:
+    """The picture, its pixel size, and each tile's corner in it."""
+    corners, side = encoded.centres_um - encoded.side_um / 2, encoded.side_um
+    if encoded.grid:
+        mpp = float(np.clip(encoded.slide.size_um.max() / _OVERVIEW_PX, 1.0, OVERVIEW_MPP))
+        return encoded.grid.tissue.overview if mpp == OVERVIEW_MPP else encoded.slide.overview(mpp), mpp, corners
+    # There are no pixels to show, so the tiles stand for the tissue.
+    corners = corners - corners.min(axis=0)
+    mpp = float((corners.max() + side) / _OVERVIEW_PX)
+    rgb = np.full((*np.ceil((corners.max(axis=0) + side) / mpp).astype(int), 3), 255, np.uint8)
+    for top, left, bottom, right in np.round(np.hstack([corners, corners + side]) / mpp).astype(int).tolist():
+        rgb[top:bottom, left:right] = _TISSUE_GREY
+    return rgb, mpp, corners
 
 
-def _overview(evidence: Evidence, shown: list[Focus], with_maps: bool) -> Picture:
-    tiles, outputs = evidence.encoded.tiles, evidence.assessment.outputs
-    mpp = float(np.clip(tiles.slide.size_um.max() / _OVERVIEW_PX, 1.0, OVERVIEW_MPP))
-    rgb = tiles.tissue.overview if mpp == OVERVIEW_MPP else tiles.slide.overview(mpp)
-    maps = outputs_as_maps(outputs)
-    corners = evidence.encoded.positions * tiles.tiling.tile_um
-    return Picture(rgb, mpp, corners, tiles.tiling.tile_um, maps if with_maps else {}, [f.top_tile for f in shown])
-
-
-def _focus(focus: Focus, evidence: Evidence, model: IhcModel) -> dict[str, Any]:
-    ensemble, encoded = model.requester.ensemble, evidence.encoded
+def _close_up(focus: FoundFocus, encoded: EncodedSlide, model: IhcModel) -> CloseUp:
+    ensemble = model.requester.ensemble
     kind = ensemble.kind
     side_um = kind.side_um if isinstance(kind, ResidualAttention) else _FOCUS_UM
-    top, left = encoded.tiles.centres_um(encoded.positions[focus.top_tile]) - side_um / 2
-    rgb = encoded.tiles.slide.read((top, left), (_FOCUS_PX, _FOCUS_PX), side_um / _FOCUS_PX)
-    view = {"focus": focus, "uri": jpeg_uri(rgb), "side_um": side_um, "saliency": None}
-    if isinstance(kind, ResidualAttention):
-        strength = cv2.resize(kind.saliency(ensemble.networks, evidence.tiles, focus.top_tile), rgb.shape[:2])[
-            ..., None
-        ]
-        pale = 127 + rgb.mean(2, keepdims=True) / 2
-        view["saliency"] = jpeg_uri((pale + strength * (np.array([0, 90, 200]) - pale)).astype(np.uint8))
-    return view
+    top, left = encoded.centres_um[focus.top_tile] - side_um / 2
+    rgb = encoded.slide.read((top, left), (_FOCUS_PX, _FOCUS_PX), side_um / _FOCUS_PX)
+    if not isinstance(kind, ResidualAttention):
+        return CloseUp(focus, jpeg_uri(rgb), side_um)
+    strength = cv2.resize(kind.saliency(ensemble.networks, encoded.tiles, focus.top_tile), rgb.shape[:2])[..., None]
+    pale = 127 + rgb.mean(2, keepdims=True) / 2
+    saliency = (pale + strength * (np.array([0, 90, 200]) - pale)).astype(np.uint8)
+    return CloseUp(focus, jpeg_uri(rgb), side_um, jpeg_uri(saliency))

@@ -1,41 +1,30 @@
 """`pathtool ihc train`."""
 
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ihcreq import (
-    FEWEST_PATIENTS,
-    Heads,
-    LabelledSlide,
-    Rate,
-    Settings,
-    Workshop,
-    check_patients,
-    fit_requester,
-    operating_thresholds,
-    save_requester,
-)
+from ihcreq import FEWEST_PATIENTS, LabelledSlide, Rate, Settings, fit_requester, operating_thresholds, save_requester
 from mil3d.metrics import Bootstrap, auc
-from pathfeat import choose_device
-from pathfeat.foreign import FeatureKind
 from pathio import Tiling
+from pathtool.encoding.feature_files import FeatureFiles
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.segmenters import SEGMENTER_FILE
-from pathtool.files import check_replaceable, whole_folder
-from pathtool.ihc.cohort import choose_features, encode_cohort
-from pathtool.ihc.manifest import Manifest, read_manifest
+from pathtool.encoding.slides import SlideEncoder
+from pathtool.files import StrPath, check_replaceable, whole_folder
+from pathtool.ihc.cohort import choose_source, encode_cohort, runtime
+from pathtool.ihc.manifest import Manifest, check_classes, read_manifest
 from pathtool.ihc.model import IhcCard, IhcModel, OperatingPoint, TrainingSummary
-from pathtool.model_folder import CARD_FILE, EncoderRecord, patient_code
+from pathtool.model_folder import CARD_FILE
+from pathtool.trained import EncoderRecord
 
 
 def train(
-    manifest: Manifest,
-    out: Path,
+    manifest: Manifest | StrPath,
+    out: StrPath,
     settings: Settings | None = None,
     recipe: SlideRecipe | None = None,
     compute: Compute | None = None,
@@ -46,23 +35,23 @@ def train(
     settings, recipe, compute, out = settings or Settings(), recipe or SlideRecipe(), compute or Compute(), Path(out)
     check_replaceable(out, CARD_FILE, overwrite)
     _, entries = read_manifest(manifest)
-    check_patients([entry.requested for entry in entries], [entry.patient for entry in entries], FEWEST_PATIENTS)
-    encoder = choose_features(entries, recipe, compute)
-    with encode_cohort(entries, encoder, pixels=settings.kind.name != Heads.name) as cohort:
+    check_classes(entries, FEWEST_PATIENTS)
+    source = choose_source(entries, recipe, compute)
+    with encode_cohort(entries, source, compute.progress, settings.kind.needs_pixels) as cohort:
         slides = list(cohort.slides.values())
-        with workshop(compute, "Training the ensemble", settings.members_trained) as place:
+        with runtime(compute, "Training the ensemble", settings.members_trained) as place:
             requester, scores = fit_requester(slides, settings, place)
-    requested, patients = [slide.requested for slide in slides], [slide.patient for slide in slides]
-    held_out = Bootstrap(requested, patients).estimate(auc, scores)
+    requested = [slide.requested for slide in slides]
     with whole_folder(out) as folder:
         save_requester(requester, folder)
-        if recipe.segmenter:
-            shutil.copyfile(recipe.segmenter, folder / SEGMENTER_FILE)
-        if isinstance(encoder, FeatureKind):
-            record = EncoderRecord(name=encoder.encoder or "unnamed", weights_sha256={}, precision="stored", files={})
-            tiling, kind = Tiling(encoder.tile_um), encoder
+        if isinstance(source, SlideEncoder):
+            record, tiling, kind = EncoderRecord.keep(source.encoder, folder), recipe.tiling, None
+            if recipe.segmenter:
+                shutil.copyfile(recipe.segmenter, folder / SEGMENTER_FILE)
         else:
-            record, tiling, kind = EncoderRecord.keep(encoder.encoder, folder), recipe.tiling, None
+            assert isinstance(source, FeatureFiles)
+            tiling, kind = Tiling(source.kind.tile_um), source.kind
+            record = EncoderRecord(name=kind.encoder or "unnamed", weights_sha256={}, precision="stored", files={})
         IhcCard(
             encoder=record,
             preprocessing=tiling,
@@ -71,27 +60,17 @@ def train(
             prevalence=settings.prevalence or float(np.mean(requested)),
             sensitivity=settings.sensitivity,
             operating_points=_operating_points(slides, scores, settings.sensitivity),
-            training=TrainingSummary(
+            training=TrainingSummary.of(
+                cohort.slides,
+                Bootstrap(requested, [slide.patient for slide in slides]).estimate(auc, scores),
                 slides=len(slides),
-                patients=len(set(patients)),
                 requested=sum(requested),
                 foci=sum(len(slide.foci) for slide in slides),
                 slides_left_out=len(cohort.unusable),
                 seed=settings.seed,
-                held_out_auc=held_out.value,
-                held_out_auc_ci=(held_out.low, held_out.high),
-                patient_codes=sorted(set(map(patient_code, patients))),
-                input_fingerprints=sorted(entry.fingerprint for entry in cohort.slides),
             ),
-        ).write(folder)
-    return IhcModel(out, compute)
-
-
-@contextmanager
-def workshop(compute: Compute, description: str, members: int) -> Iterator[Workshop]:
-    """Checkpoints are named by the features of their training tiles, so all cohorts can share one folder."""
-    with compute.progress(description, members) as advance:
-        yield Workshop(choose_device(compute.device), compute.cache / "checkpoints", advance)
+        ).write_in(folder)
+    return IhcModel(out, compute, encoder=None if kind else recipe.encoder)
 
 
 def _operating_points(

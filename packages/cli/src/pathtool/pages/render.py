@@ -4,8 +4,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pathtool.batch.results import VERSION
 from pathtool.files import whole_file
+from pathtool.version import VERSION
 
 _TEMPLATES = Environment(
     loader=PackageLoader("pathtool.pages"), autoescape=True, undefined=StrictUndefined, trim_blocks=True

@@ -2,16 +2,17 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from pathtool.errors import PathtoolError
+from pathtool.results.result import ENTRIES_FILE
+from pathtool.review.cases import Case
 
-ENTRIES_FILE = "review.sqlite"
-"""Beside the result folders, not in one, so that replacing a result leaves it alone."""
 FORMAT_VERSION = 1
 
 
@@ -49,18 +50,32 @@ class Entries:
             database.execute(f"INSERT INTO entries VALUES (NULL{', ?' * len(row)})", row)
             database.execute("COMMIT")
 
-    def by_case(self, only: str | None = None) -> dict[str, list[Entry]]:
-        """Each case's entries, the oldest first."""
-        found: dict[str, list[Entry]] = {}
+    def all(self) -> list[Entry]:
+        """The oldest first."""
         if not self.path.exists():
-            return found
+            return []
         with self._open() as database:
-            if _version(database):
-                query = f"SELECT {', '.join(COLUMNS)} FROM entries WHERE name = coalesce(?, name) ORDER BY number"
-                for time, reader, name, image, model, blind, kind, subject, value in database.execute(query, [only]):
-                    entry = Entry(time, reader, name, image, model, bool(blind), kind, subject, json.loads(value))
-                    found.setdefault(name, []).append(entry)
-        return found
+            rows = (
+                database.execute(f"SELECT {', '.join(COLUMNS)} FROM entries ORDER BY number")
+                if _version(database)
+                else []
+            )
+            return [
+                Entry(time, reader, name, image, model, bool(blind), kind, subject, json.loads(value))
+                for time, reader, name, image, model, blind, kind, subject, value in rows
+            ]
+
+    def about(self, cases: Iterable[Case]) -> dict[Case, list[Entry]]:
+        """Those made under each one's name, and those made on its image under any. The oldest come first."""
+        entries, places = self.all(), defaultdict(list)
+        for place, entry in enumerate(entries):
+            places[entry.name].append(place)
+            if not entry.image.startswith("/"):  # What could not be read has no content to be known by.
+                places[entry.image].append(place)
+        return {
+            case: [entries[i] for i in sorted({i for key in (case.name, *case.images) for i in places.get(key, ())})]
+            for case in cases
+        }
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

@@ -7,15 +7,15 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from pathio import PathioError
-from pathtool.encoding.reading import reading_cells
+from pathtool.encoding.reading import needed_options, reading_cells
 from pathtool.errors import PathtoolError, UsageError, worded
-from pathtool.files import whole_folder, write_json
+from pathtool.files import StrPath, whole_folder, write_json
 from pathtool.review.cases import Case, find_cases
 from pathtool.review.entries import COLUMNS, Entry
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.known import is_labelled, slice_in
 from pathtool.review.readings import Readings
-from pathtool.review.sources import needed_options, source_biopsy, source_slide
+from pathtool.review.sources import source_biopsy, source_slide
 from pathtool.tables.paths import path_cell
 from pathtool.tables.row import Row
 from pathtool.tables.write import write_csv
@@ -41,13 +41,17 @@ class Exported:
         return [f'pathtool {jobs[table.name]} train "{table}" --out new-model' for table in self.rows]
 
 
-def export(folder: ReviewFolder, out: Path) -> Exported:
+def export(folder: ReviewFolder, out: StrPath) -> Exported:
     """Write to a new folder, which also gets the whole log and what to label next."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if (out := Path(out)).exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out}: already exists, and may hold someone's corrections. Export to a new folder.")
-    exported, log = Exported(), folder.entries.by_case()
-    cases = {case: Readings(case, log.get(case.name, [])) for case in find_cases(folder.path)}
-    for name in sorted(log.keys() - {case.name for case in cases}):
+    exported, log = Exported(), folder.entries.all()
+    about = folder.entries.about(find_cases(folder.path))
+    # Copies of one image share their entries, which count once.
+    distinct = {case.image if case.result.input.fingerprint else case.name: case for case in reversed(about)}
+    kept = set(distinct.values())
+    cases = {case: Readings(case, about[case]) for case in about if case in kept}
+    for name in sorted({entry.name for entry in log} - {e.name for entries in about.values() for e in entries}):
         exported.left_out.append(f"{name}: its result is no longer in the folder. Run it again.")
     rows: list[Cells] = []
     replaced: set[Row] = set()
@@ -68,7 +72,7 @@ def export(folder: ReviewFolder, out: Path) -> Exported:
                 header = list(dict.fromkeys([*first, *(column for row in mine for column in row if row[column])]))
                 write_csv(draft / name, header, ([row.get(column) for column in header] for row in mine))
                 exported.rows[out / name] = len(mine)
-        write_csv(draft / "entries.csv", COLUMNS, (_logged(entry) for entries in log.values() for entry in entries))
+        write_csv(draft / "entries.csv", COLUMNS, map(_logged, log))
         suggested = ((s.case.name, s.slice, s.disagreement) for s in folder.suggestions(_SUGGESTIONS))
         write_csv(draft / "label-next.csv", ("name", "slice", "disagreement"), suggested)
     return exported
@@ -110,7 +114,7 @@ def _volume_cells(case: Case) -> Cells:
 
 def _slide_cells(folder: ReviewFolder, case: Case) -> Cells:
     with source_slide(case) as slide:
-        if not (mpp := case.settings["mpp"]):
+        if not (mpp := case.result.settings.mpp):
             raise PathtoolError("has no pixel size. Run it again with --mpp.")
         cells = {"mpp": "" if slide.mpp == tuple(mpp) else str(mpp[0])}
     # Training wants all the rows of a slide to agree in these.

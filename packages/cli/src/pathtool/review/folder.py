@@ -1,11 +1,13 @@
 """A folder under review: its cases, and what is known and recorded about each."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from pathio import volume_exists
-from pathtool.batch.results import RESULT_FILE
 from pathtool.errors import UsageError
-from pathtool.review.cases import Case, find_cases, read_case
+from pathtool.results import ResultsFolder
+from pathtool.results.result import RESULT_FILE
+from pathtool.review.cases import Case, find_cases
 from pathtool.review.entries import Entries
 from pathtool.review.known import KnownTable, grade_scale
 from pathtool.review.readings import Readings
@@ -19,15 +21,15 @@ class Replaced(UsageError):
 
 class ReviewFolder:
     def __init__(self, settings: ReviewSettings) -> None:
-        self.settings, self.path = settings, settings.folder.resolve()
+        self.settings, self.path = settings, Path(settings.folder).resolve()
         self._listed: dict[str, Case] = {}
         self._suggested: dict[str, list[int | None]] | None = None
         cases = self.cases()
         if (not cases and not (settings.site and self.path.is_dir())) or (self.path / RESULT_FILE).is_file():
             raise UsageError(self._nothing_here())
-        sections = any(case.job == "sections" for case in cases)
+        sections = any(case.sections for case in cases)
         own_table = self.path / "labels.csv" if sections and (self.path / "labels.csv").is_file() else None
-        self.table = KnownTable(settings.table or own_table)
+        self.table = KnownTable(Path(settings.table) if settings.table else own_table)
         self.entries = Entries(self.path)
         self.blind = (sections or bool(settings.suggest)) if settings.blind is None else settings.blind
         if settings.suggest:
@@ -40,15 +42,16 @@ class ReviewFolder:
         return cases
 
     def case(self, case_id: str) -> Case:
-        if (listed := self._listed.get(case_id)) and (case := read_case(listed.folder, listed.failure)).id == case_id:
+        if (listed := self._listed.get(case_id)) and (
+            case := Case(ResultsFolder(self.path).read(listed.name))
+        ).id == case_id:
             return case
         raise Replaced("This result has been replaced or removed. Choose it again in the worklist.")
 
     def readings(self, cases: Iterable[Case], reader: str | None = None) -> dict[Case, Readings]:
         """All that stands, or all that a page may show to `reader`."""
-        cases = list(cases)
-        entries = self.entries.by_case(cases[0].name if len(cases) == 1 else None)
-        return {case: Readings(case, entries.get(case.name, []), reader if self.blind else None) for case in cases}
+        blind_reader = reader if self.blind else None
+        return {case: Readings(case, entries, blind_reader) for case, entries in self.entries.about(cases).items()}
 
     def grades(self) -> tuple[str, ...]:
         recorded = (e.value for r in self.readings(find_cases(self.path)).values() for e in r.of("grade") if e.subject)
@@ -56,11 +59,11 @@ class ReviewFolder:
 
     def patient(self, case: Case, readings: Readings) -> str:
         """From the table or from a reader, and never from a file's name."""
-        return self.table.patient(case.source) or readings.patient
+        return self.table.patient(case.source) or case.result.patient or readings.patient
 
     def to_label(self, case: Case) -> list[int]:
         """The slices that the reader is asked for, by depth."""
-        asked = case.result.get("sections", []) if self._suggested is None else self._suggested[case.name]
+        asked = case.sections if self._suggested is None else self._suggested[case.name]
         return sorted(index for index in asked if index is not None)
 
     def suggestions(self, count: int) -> list[Suggestion]:

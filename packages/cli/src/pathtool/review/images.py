@@ -44,7 +44,7 @@ class Images:
         """Looks at the source afresh, and raises if it is not the one that the result was made from."""
         if case.is_slide:
             source_slide(case).close()
-            return replace(_extent_of(self.slide(case)), measured=bool(case.settings["mpp"]))
+            return replace(_extent_of(self.slide(case)), measured=bool(case.result.settings.mpp))
         self._layouts.pop(case.id, None)
         biopsy = self.layout(case)
         return Extent(biopsy.size_um, biopsy.pixel_um, biopsy.n_slices, biopsy.step_um)
@@ -68,9 +68,9 @@ class Images:
 
 def _open(case: Case, file: Path | None = None) -> Slide:
     if file:
-        voxel_um, axis = case.settings["voxel_um"], case.settings["depth_axis"]
+        voxel_um, axis = case.result.settings.voxel_um or (1, 1, 1), case.result.settings.depth_axis
         return open_slide(file, min(size for i, size in enumerate(voxel_um) if i != axis))
-    down, across = case.settings["mpp"] or (1.0, 1.0)
+    down, across = case.result.settings.mpp or (1.0, 1.0)
     return replace(source_slide(case), mpp=(down, across))
 
 

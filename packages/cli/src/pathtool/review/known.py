@@ -59,9 +59,9 @@ def is_labelled(row: Row) -> bool:
 
 def slice_in(row: Row, case: Case) -> int | None:
     """The slice of this case's volume that a row is about."""
-    if row.text("slice") or (depth_um := row.number_in("depth_um")) is None or "voxel_um" not in case.settings:
+    if row.text("slice") or (depth_um := row.number_in("depth_um")) is None or not case.step_um:
         return row.whole_number("slice")
-    return round(depth_um / float(case.settings["voxel_um"][case.settings["depth_axis"]]))
+    return round(depth_um / case.step_um)
 
 
 def grade_scale(named: Sequence[str], table: KnownTable, recorded: Iterable[str]) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ class Readings:
             or entry.kind in _IMPARTIAL
             or (entry.blind and entry.reader.casefold() == blind_reader.casefold())
         ]
-        images = {case.image}
+        images = set(case.images)
         for entry in reversed(entries):
             if entry.kind == "same_image" and entry.image in images:
                 images.update(entry.value)
@@ -29,7 +29,7 @@ class Readings:
             (entry.kind, entry.subject, "" if entry.kind in _SHARED else entry.reader.casefold()): entry
             for entry in entries
             # A verdict is on one model's choice of sections. Everything else is about the tissue.
-            if entry.image in images and (entry.kind != "verdict" or entry.model == case.model)
+            if entry.image in images and (entry.kind != "verdict" or entry.model == case.result.model_sha256)
         }
         self.standing = [entry for entry in latest.values() if entry.value is not None and entry.kind != "same_image"]
         self.grades_given = [entry for entry in latest.values() if entry.kind == "grade"]

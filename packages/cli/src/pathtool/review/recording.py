@@ -10,12 +10,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
 
 from pathio import outline
 from pathtool.errors import UsageError
+from pathtool.results import VolumeResult
+from pathtool.review.case_page import proposed_foci
 from pathtool.review.cases import Case, find_cases
 from pathtool.review.entries import Entry
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.images import Images
 from pathtool.review.known import BINARY
-from pathtool.review.scores import read_foci
 from pathtool.review.tiles import Tiles
 from pathtool.tables.row import BLANKS, identifier_key
 
@@ -53,7 +54,9 @@ class Recorder:
     def record(self, case: Case, sent: Submission) -> None:
         subject, value = self._content(case, sent)
         time, blind = datetime.now().astimezone().isoformat(timespec="seconds"), self._folder.blind
-        entry = Entry(time, sent.reader, case.name, case.image, case.model, blind, sent.kind, subject, value)
+        entry = Entry(
+            time, sent.reader, case.name, case.image, case.result.model_sha256, blind, sent.kind, subject, value
+        )
         self._folder.entries.add(entry)
 
     def _content(self, case: Case, sent: Submission) -> tuple[str, Any]:
@@ -63,7 +66,7 @@ class Recorder:
             case "focus":
                 return self._focus(case, sent)
             case "verdict":
-                if self._folder.blind or case.job != "triage":
+                if self._folder.blind or not isinstance(case.result, VolumeResult):
                     raise UsageError("There is no choice of sections here to agree with.")
                 return "", _one_of(sent.value, ("agree", "disagree"))
             case "flag":
@@ -92,7 +95,7 @@ class Recorder:
         # The outline is stored whole, so that it outlives the result that proposed it.
         entries = self._folder.readings([case], sent.reader)[case].of("focus")
         known = {entry.subject: entry.value["outline"] for entry in entries}
-        known |= {} if self._folder.blind else {focus["id"]: focus["outline"] for focus in read_foci(case)}
+        known |= {} if self._folder.blind else {focus["id"]: focus["outline"] for focus in proposed_foci(case)}
         shape = known.get(sent.focus) or self._drawn(case, sent.points or [])
         return sent.focus, {"state": sent.value, "reason": sent.reason, "outline": shape}
 
@@ -105,7 +108,7 @@ class Recorder:
 
     def _patient(self, case: Case, name: str | None) -> str | None:
         folder = self._folder
-        if known := folder.table.patient(case.source):
+        if known := folder.table.patient(case.source) or case.result.patient:
             raise UsageError(f"The table says that this is {known}. Correct it there.")
         others = folder.readings(other for other in find_cases(folder.path) if other.name != case.name)
         for other in folder.table.values("patient") | {readings.patient for readings in others.values()}:

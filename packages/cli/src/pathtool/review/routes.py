@@ -3,6 +3,7 @@
 import uuid
 from datetime import datetime
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 from flask import Blueprint, Flask, Response, abort, request, send_from_directory
@@ -37,7 +38,7 @@ def create_app(folder: ReviewFolder, images: Images, tiles: Tiles) -> Flask:
     if not folder.blind:
         app.register_blueprint(_model_routes(folder, images), url_prefix="/api")
         if folder.settings.site:
-            app.register_blueprint(order_routes(folder, folder.settings.site), url_prefix="/api/cases/<case_id>")
+            app.register_blueprint(order_routes(folder, Path(folder.settings.site)), url_prefix="/api/cases/<case_id>")
 
     @app.after_request
     def protect(response: Response) -> Response:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+
+from pathtool.files import StrPath
 
 
 @dataclass(frozen=True)
 class ReviewSettings:
-    folder: Path
+    folder: StrPath
     """Results of `triage run` or `ihc run`, or sections from `triage sections`."""
     blind: bool | None = None
     """By default, labelling is blind: a folder of sections, or `suggest`."""
@@ -15,7 +16,7 @@ class ReviewSettings:
     """List only this many slices or slides: those the ensemble disagrees on most."""
     grades: Sequence[str] = ()
     """The labels that a slice may be given. By default the table's, or 0 and 1."""
-    table: Path | None = None
+    table: StrPath | None = None
     """A LABELS or MANIFEST table. It names patients, and its rows join the export."""
-    site: Path | None = None
+    site: StrPath | None = None
     """The laboratory's SITE.toml, whose orders are then shown."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from mil3d import is_grazing
 from pathtool.errors import PathtoolError
+from pathtool.results import SlideResult, VolumeResult
 from pathtool.review.cases import Case
-from pathtool.review.scores import read_patches, read_profile
 
 APART_UM = 60.0
 """A slice nearer than this to a labelled one shows much the same glands."""
@@ -40,15 +40,16 @@ def suggest(labelled: Mapping[Case, Sequence[int | None]], count: int) -> list[S
 
 
 def _of_slide(case: Case, done: Sequence[int | None]) -> Iterator[Suggestion]:
-    uncertainty = np.sort(read_patches(case).get("uncertainty", np.empty(0)))[-TOP_TILES:]
+    assert isinstance(case.result, SlideResult)
+    uncertainty = np.sort(case.result.table()["uncertainty"])[-TOP_TILES:]
     if not done and uncertainty.any():
         yield Suggestion(case, None, float(uncertainty.mean()))
 
 
 def _of_volume(case: Case, done: Sequence[int | None]) -> Iterator[Suggestion]:
-    if case.job != "triage" or "voxel_um" not in case.settings:
+    if not isinstance(case.result, VolumeResult) or not case.step_um:
         return
-    profile = {name: np.array(values, float) for name, values in read_profile(case).items()}
+    profile = case.result.profile().columns()
     depths, patches = profile["depth_um"], np.nan_to_num(profile["patches"])
     # Members disagree wildly over a sliver of tissue, and its label would teach little.
     spread = np.where(is_grazing(patches), 0, np.nan_to_num(profile["spread"]))

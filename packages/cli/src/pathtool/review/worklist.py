@@ -15,7 +15,7 @@ def worklist(folder: ReviewFolder, reader: str) -> list[dict[str, Any]]:
 
 
 def _urgency(case: Case) -> tuple[bool, float]:
-    return case.outcome == "not_assessed", -(case.score or 0)
+    return case.result.outcome == "not_assessed", -(case.result.urgency or 0)
 
 
 def _row(folder: ReviewFolder, case: Case, readings: Readings) -> dict[str, Any]:
@@ -29,5 +29,5 @@ def _row(folder: ReviewFolder, case: Case, readings: Readings) -> dict[str, Any]
         "graded": len(asked & readings.graded_slices if asked else readings.graded_slices),
     }
     if not folder.blind:
-        row |= {"outcome": case.outcome, "score": None if case.outcome == "not_assessed" else case.score}
+        row |= {"outcome": case.result.outcome, "score": case.result.urgency}
     return row

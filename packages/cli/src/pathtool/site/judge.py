@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import pathio
+from pathtool.errors import PathtoolError
 from pathtool.site.settings import ModelSettings
 
 
@@ -23,7 +24,9 @@ class ModelJudge:
 
         compute = Compute(device=settings.device, precision=settings.precision, cache=settings.cache or default_cache())
         self._model = IhcModel(settings.folder, compute, settings.weights)
-        _ = self._model.encoder  # Missing weights are one error, not one for each slide.
+        if self._model.card.features:
+            raise PathtoolError(f"{settings.folder}: takes feature files, not slides. Train a model on slides.")
+        _ = self._model.source, self._model.requester  # Missing weights are one error, not one for each slide.
 
     def properties(self, path: Path) -> Mapping[str, str]:
         with pathio.open_slide(path) as slide:

@@ -6,7 +6,6 @@ from typing import Any
 
 from ihcreq.orders.intake import Intake
 from ihcreq.orders.records import iso_time
-from pathtool.batch.results import VERSION
 from pathtool.errors import PathtoolError, UsageError, explain
 from pathtool.files import check_replaceable, write_json
 from pathtool.pages.render import write_page
@@ -15,6 +14,7 @@ from pathtool.site.export import asks_for_ihc, block_key
 from pathtool.site.monitoring import BlockKey, against_pathologists, by_week
 from pathtool.site.settings import Scope, read_site
 from pathtool.tables.read import read_table
+from pathtool.version import VERSION
 
 FIGURES_FILE = "monitoring.json"
 FORMAT_VERSION = 1

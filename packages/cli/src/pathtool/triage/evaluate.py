@@ -1,195 +1,156 @@
 """`pathtool triage evaluate`."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from mil3d import Augmented, MILClassifier
-from mil3d.calibration import Reliability, reliability
+from mil3d.calibration import reliability
 from mil3d.folds import patient_folds
-from mil3d.metrics import Bootstrap, auc, f2, reader_kappa
+from mil3d.metrics import auc, best_f2, f2, reader_kappa
+from mil3d.nested import Floats, Mask
 from pathfeat import choose_device
-from pathio import Biopsy, stamp
-from pathtool.batch.results import VERSION
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe
-from pathtool.encoding.volumes import BiopsyFeatures
-from pathtool.errors import PathtoolError
-from pathtool.evaluations import (
-    METRICS_FILE,
-    claim_folder,
-    digest,
-    evidence_warnings,
-    refuse_if_trained_on,
-    with_interval,
-)
-from pathtool.files import write_json
+from pathtool.encoding.volumes import PixelStack, VolumeEncoder
+from pathtool.evaluation.design import Population
+from pathtool.evaluation.folder import EvaluationFolder, digest
+from pathtool.evaluation.metrics import Plan, Sites, evidence_warnings, with_interval
+from pathtool.files import StrPath
 from pathtool.pages import plots
-from pathtool.pages.render import write_page
-from pathtool.tables.write import write_csv
-from pathtool.triage import figures
-from pathtool.triage.bags import CohortBags, encoder_for, source_path
-from pathtool.triage.figures import Figures
-from pathtool.triage.fits import window_and_own
-from pathtool.triage.labels import Cohort, Labels, Sample, Source, open_cohort
+from pathtool.triage.bags import CohortBags
+from pathtool.triage.labels import Cohort, Labels, Sample, open_cohort
+from pathtool.triage.metrics import TriageMetrics, encoder_table, pooling_table, worst_grade_table
 from pathtool.triage.model import TriageModel
-from pathtool.triage.pictures import attended_section
-from pathtool.triage.study import Design, Floats, Study, settings_of
+from pathtool.triage.pictures import AttendedSection, attended_section
+from pathtool.triage.study import Design, Study, settings_of, window_and_own
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """Either method writes `metrics.json`, `predictions.csv` and `report.html` to `out`, and returns the metrics."""
 
-    labels: Labels
-    out: Path
+    labels: Labels | StrPath
+    out: StrPath
     overwrite: bool = False
 
     def cross_validate(
         self, design: Design | None = None, recipe: Recipe | None = None, compute: Compute | None = None
-    ) -> Figures:
+    ) -> TriageMetrics:
         """A stopped run resumes."""
         design, recipe, compute = design or Design(), recipe or Recipe(), compute or Compute()
-        with open_cohort(self.labels) as cohort:
+        with open_cohort(self.labels, VolumeEncoder(recipe, compute)) as cohort:
             model = clone(design.classifier).set_params(
                 high_risk=cohort.high_risk, device=choose_device(compute.device)
             )
-            design, encoder = replace(design, classifier=model), encoder_for(cohort, recipe, compute)
-            encoding = {"networks": encoder.keys, **asdict(recipe.patching)} if encoder else {}
-            data = {
-                **_describe(cohort, _fingerprints(cohort)),
-                "features": encoding | {"augmentations": recipe.augmentations},
-            }
-            plan = data | {"classifier": settings_of(model), "folds": design.folds, "compare": design.compare}
+            design, population = replace(design, classifier=model), Population(cohort.samples, cohort.truth)
             patient_folds(cohort.labels, cohort.patients)  # Too few patients is known before any encoding.
-            metrics = claim_folder(self.out, plan, self.overwrite)
-            models = design.models()
-            features = CohortBags(cohort, models, recipe, encoder, compute)
-            identity = digest(VERSION, PREPROCESSING_VERSION, data["cohort"], data["features"])
-            study = Study(features, design, self.out / "fits" / identity)
+            encoding: dict[str, object] = {"augmentations": recipe.augmentations}
+            if cohort.encoder:
+                encoding |= {"networks": cohort.encoder.keys, "preprocessing_version": PREPROCESSING_VERSION}
+                encoding |= asdict(recipe.patching)
+            settings = {"classifier": settings_of(model), "folds": design.folds, "compare": design.compare}
+            out = self._claim(cohort, features=encoding, settings=settings)
+            features = CohortBags(cohort, design.models(), compute)
+            study, bootstrap = Study(features, design, population, out), population.bootstrap
             study.run(compute.progress)
 
-            bootstrap, nested = Bootstrap(cohort.truth, cohort.patients), study.nested([model])
-            metrics |= _summary(cohort, bootstrap, nested.risk, study.risk(model, alone=True), nested.calibrated)
-            metrics |= with_interval("nested_f2", bootstrap.estimate(f2, nested.called))
+            nested, hold_outs = study.nested([model]), study.hold_outs
+            risks = nested.risk, study.risk(model, alone=True), nested.calibrated
+            metrics = _metrics(out.plan, cohort, population, *risks, hold_outs.sites(study.predictor(model))).but(
+                learning_curve=hold_outs.learning_curve(study.predictor(model)),
+                **with_interval("nested_f2", bootstrap.estimate(f2, nested.called)),
+            )
             curves = {model.pooling: nested.risk}
-            columns: Figures = {"fold": study.folds, "risk": nested.risk, "calibrated_risk": nested.calibrated}
+            columns = {"fold": hold_outs.folds, "risk": nested.risk, "calibrated_risk": nested.calibrated}
             if design.compare:
-                metrics["encoders"] = figures.encoder_table(study, bootstrap)
-                metrics["poolings"] = figures.pooling_table(study, bootstrap)
+                metrics = metrics.but(
+                    encoders=encoder_table(study, bootstrap), poolings=pooling_table(study, bootstrap)
+                )
                 curves = {
-                    row["pooling"]: study.risk(design.model(row["pooling"], row["neighbours"]))
-                    for row in metrics["poolings"]
+                    row.pooling: study.risk(design.model(row.pooling, row.neighbours)) for row in metrics.poolings
                 }
-                columns |= {f"risk_{other.pooling}_m{other.neighbours}": study.risk(other) for other in models[1:]}
+                columns |= {f"risk_{m.pooling}_m{m.neighbours}": study.risk(m) for m in design.models()[1:]}
                 columns |= {f"risk_{view.name}": study.risk(design.model("none", 0), view) for view in study.views}
             # Folds' models have unrelated feature axes, so the pictures all come from the first fold's.
-            bags, held_out = features.bags(model), study.folds == 0
+            bags, held_out = features.bags(model), hold_outs.folds == 0
             first = clone(model).fit([bags[i] for i in np.flatnonzero(~held_out)], np.array(cohort.labels)[~held_out])
-            return _write(self.out, metrics, columns, curves, features, first, held_out)
+            return _finish(out, metrics, columns, curves, features, first, held_out)
 
-    def test(self, model: TriageModel) -> Figures:
+    def test(self, model: TriageModel) -> TriageMetrics:
         """A trained model, on patients that it has never seen."""
-        with open_cohort(model.understand(self.labels), model.card.reading) as cohort:
-            model.check_kind(source_path(cohort.sources[0]), isinstance(cohort.sources[0], Biopsy))
-            fingerprints = _fingerprints(cohort)
-            for sample in cohort.samples:
-                refuse_if_trained_on(sample.row, sample.patient, fingerprints[sample.source], model.card.training)
-                if sample.label not in model.card.classes:
-                    sample.row.complain(
-                        f"the model knows the labels {', '.join(model.card.classes)}, not {sample.label}."
-                    )
-            cohort.table.check()
-            if not set(cohort.high_risk) <= set(model.card.high_risk):
-                raise PathtoolError(
-                    f"{model.folder}: takes {model.card.high_risk} as high risk. Leave out --high-risk."
-                )
-            metrics = claim_folder(
-                self.out, _describe(cohort, fingerprints) | {"model_sha256": model.sha256}, self.overwrite
-            )
-            classifier = model.classifier
-            features = CohortBags(cohort, [classifier], model.recipe, model.encoder, model.compute)
+        with model.open_unseen(self.labels) as cohort:
+            out, classifier = self._claim(cohort, model_sha256=model.sha256), model.classifier
+            features = CohortBags(cohort, [classifier], model.compute)
             risk, own = classifier.risk(window_and_own(classifier, features.bags(classifier)))
-            metrics |= _summary(cohort, Bootstrap(cohort.truth, cohort.patients), risk, own, risk)
+            population = Population(cohort.samples, cohort.truth)
+            metrics = _metrics(out.plan, cohort, population, risk, own, risk, population.by_site(risk))
             everyone = np.ones(len(risk), bool)
-            return _write(self.out, metrics, {"risk": risk}, {"model": risk}, features, classifier, everyone)
+            return _finish(out, metrics, {"risk": risk}, {"model": risk}, features, classifier, everyone)
+
+    def _claim(self, cohort: Cohort, **more: Any) -> EvaluationFolder:
+        samples = [(s.identity.content, s.source.settings, s.index, s.patient, s.label) for s in cohort.samples]
+        table = str(cohort.table.path.resolve())
+        plan = Plan(job="triage", table=table, cohort=digest(samples, cohort.high_risk), **more)
+        return EvaluationFolder(self.out, plan, self.overwrite)
 
 
-def _fingerprints(cohort: Cohort) -> dict[Source, str]:
-    return {s: stamp(s.volume.sources) if isinstance(s, Biopsy) else s.fingerprint for s in cohort.sources}
+def _metrics(
+    plan: Plan, cohort: Cohort, population: Population, risk: Floats, own: Floats, stated: Floats, sites: Sites | None
+) -> TriageMetrics:
+    found, counts = population.bootstrap.estimate(auc, risk), Counter(cohort.labels)
+    return TriageMetrics(
+        **dict(plan),
+        warnings=evidence_warnings(found, cohort.truth, cohort.patients, sites),
+        high_risk=cohort.high_risk,
+        slices=len(risk),
+        high_risk_slices=sum(cohort.truth),
+        patients=len(set(cohort.patients)),
+        **with_interval("auc", found),
+        **with_interval("best_f2", population.bootstrap.estimate(best_f2, risk)),
+        # A risk takes all labels as equally common, so it is checked against a cohort in which they are.
+        calibration=reliability(cohort.truth, stated, weights=[1 / counts[label] for label in cohort.labels]),
+        reader_kappa=reader_kappa([sample.readings for sample in cohort.samples]),
+        worst_grade=worst_grade_table(cohort, risk, own),
+        sites=sites,
+    )
 
 
-def _describe(cohort: Cohort, fingerprints: dict[Source, str]) -> Figures:
-    sources = {s: (mark, s.settings() if isinstance(s, Biopsy) else s.step_um) for s, mark in fingerprints.items()}
-    samples = [(sources[sample.source], sample.index, sample.patient, sample.label) for sample in cohort.samples]
-    return {
-        "job": "triage",
-        "table": str(cohort.table.path.resolve()),
-        "cohort": digest(samples),
-        "high_risk": cohort.high_risk,
-    }
-
-
-def _summary(cohort: Cohort, bootstrap: Bootstrap, risk: Floats, own_risk: Floats, calibrated: Floats) -> Figures:
-    return {
-        "warnings": evidence_warnings(bootstrap.estimate(auc, risk), cohort.truth, cohort.patients),
-        "slices": len(risk),
-        "high_risk_slices": sum(cohort.truth),
-        "patients": len(set(cohort.patients)),
-        **figures.pooled(bootstrap, risk),
-        "calibration": asdict(reliability(cohort.truth, calibrated)),
-        "reader_kappa": reader_kappa([sample.readings for sample in cohort.samples]),
-        "worst_grade": figures.worst_grade_table(cohort, risk, own_risk),
-    }
-
-
-def _write(
-    out: Path,
-    metrics: Figures,
-    columns: Figures,
-    curves: dict[str, Floats],
+def _finish(
+    out: EvaluationFolder,
+    metrics: TriageMetrics,
+    columns: Mapping[str, np.ndarray],
+    curves: Mapping[str, Floats],
     features: CohortBags,
     model: MILClassifier,
-    held_out: NDArray[np.bool_],
-) -> Figures:
-    cohort = features.cohort
-    rows = [
-        (sample.patient, *_place(sample), sample.label, int(truth), *values)
-        for sample, truth, *values in zip(cohort.samples, cohort.truth, *columns.values(), strict=True)
+    held_out: Mask,
+) -> TriageMetrics:
+    cohort, among, risk = features.cohort, np.flatnonzero(held_out), columns["risk"]
+    rows: list[dict[str, object]] = [
+        {"patient": s.patient, "volume": s.volume, "slice": s.slice, "label": s.label, "high_risk": int(high)}
+        | {name: values[number] for name, values in columns.items()}
+        for number, (s, high) in enumerate(zip(cohort.samples, cohort.truth, strict=True))
     ]
-    write_csv(out / "predictions.csv", ("patient", "volume", "slice", "label", "high_risk", *columns), rows)
-    write_page(
-        out / "report.html",
-        "triage_evaluation.html",
-        metrics=metrics,
+    extremes = dict.fromkeys(among[[risk[among].argmax(), risk[among].argmin()]].tolist())
+    out.finish(
+        metrics,
+        rows,
         roc=plots.roc_plot(cohort.truth, curves),
-        calibration=plots.calibration_plot(Reliability(**metrics["calibration"])),
+        calibration=plots.calibration_plot(metrics.calibration),
         pca=plots.pca_plot(model.embed(features.bags(model)), cohort.labels, held_out),
-        examples=_examples(features, model, np.flatnonzero(held_out), columns["risk"]),
+        examples=[
+            (cohort.samples[i], risk[i], shown) for i in extremes if (shown := _attended(cohort.samples[i], model))
+        ],
     )
-    write_json(out / METRICS_FILE, metrics)
     return metrics
 
 
-def _place(sample: Sample) -> tuple[str, int]:
-    if isinstance(sample.source, Biopsy):
-        return sample.row.text("volume"), sample.index
-    return sample.source.path.name, sample.source.slices[sample.index]
-
-
-def _examples(features: CohortBags, model: MILClassifier, among: NDArray[np.intp], risk: Floats) -> list[Any]:
-    """The attention on the held-out slices of highest and lowest risk."""
-    examples = []
-    for number in dict.fromkeys(among[[risk[among].argmax(), risk[among].argmin()]].tolist()):
-        sample = features.cohort.samples[number]
-        if isinstance(stack := features.stacks[sample.source], BiopsyFeatures):
-            (section,) = stack.biopsy.sections([sample.index])
-            attention = model.explain([Augmented(stack.features(sample.index))])[0].attention[0]
-            attended = attended_section(section.false_colour(), stack, sample.index, attention)
-            examples.append(
-                {"place": _place(sample), "label": sample.label, "risk": risk[number], "attended": attended}
-            )
-    return examples
+def _attended(sample: Sample, model: MILClassifier) -> AttendedSection | None:
+    if not isinstance(stack := sample.source, PixelStack):
+        return None
+    (section,) = stack.biopsy.sections([sample.index])
+    attention = model.explain([Augmented(stack.features(sample.index))])[0].attention[0]
+    return attended_section(section.false_colour(), stack, sample.index, attention)

@@ -7,14 +7,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pathio import ReadOptions
+from pathfeat import Encoder
+from pathio import Biopsy, InputId, ReadOptions
+from pathtool.encoding.recipe import Compute, Recipe
+from pathtool.encoding.volumes import PixelStack, Stack, VolumeEncoder
 from pathtool.errors import PathtoolError, UsageError
-from pathtool.review.entries import ENTRIES_FILE
+from pathtool.files import StrPath
+from pathtool.results.result import ENTRIES_FILE
+from pathtool.specimens import check_copies, check_issuers, patient_in
 from pathtool.tables.read import SUFFIXES, Table, read_table
 from pathtool.tables.row import YES_NO, Row, check_spelling
-from pathtool.triage.habits import Habits
 from pathtool.triage.locating import Opener, locate_carp3d, locate_slices
-from pathtool.triage.locating import Source as Source
+from pathtool.triage.training_options import TrainingOptions
 
 _LAYOUTS = (
     ("patient", "volume", "slice", "label"),
@@ -29,10 +33,10 @@ log = logging.getLogger(__name__)
 class Labels:
     """A table of labelled slices, and how to understand it."""
 
-    path: Path
+    path: StrPath
     high_risk: Sequence[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
-    features: Path | None = None
+    features: StrPath | None = None
     """Where a CARP3D table's .pt files or sections are, if not beside it."""
 
 
@@ -40,12 +44,24 @@ class Labels:
 class Sample:
     row: Row
     patient: str
-    source: Source
+    source: Stack
     index: int
     """The slice's position in its source."""
     readings: dict[str, str]
     """Each reader's label."""
     label: str = ""
+
+    @property
+    def identity(self) -> InputId:
+        return self.source.identity
+
+    @property
+    def volume(self) -> str:
+        return self.row.text("volume") or self.source.path.name
+
+    @property
+    def slice(self) -> int:
+        return self.source.slices[self.index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +72,17 @@ class Cohort:
     unlabelled_rows: int
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Stack]:
         return list(dict.fromkeys(sample.source for sample in self.samples))
+
+    @property
+    def biopsies(self) -> list[Biopsy]:
+        """There are none if the features were made elsewhere."""
+        return [source.biopsy for source in self.sources if isinstance(source, PixelStack)]
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return first.source.encoder if isinstance(first := self.samples[0].source, PixelStack) else None
 
     @property
     def labels(self) -> list[str]:
@@ -73,9 +98,12 @@ class Cohort:
 
 
 @contextmanager
-def open_cohort(labels: Labels, habits: Habits | None = None) -> Iterator[Cohort]:
+def open_cohort(
+    labels: Labels | StrPath, source: VolumeEncoder | None = None, trained: TrainingOptions | None = None
+) -> Iterator[Cohort]:
     """The labelled slices, with their volumes open. Rows without a label are left out."""
-    table = read_table(_table_path(labels.path), _LAYOUTS)
+    labels = labels if isinstance(labels, Labels) else Labels(labels)
+    table = read_table(_table_path(Path(labels.path)), _LAYOUTS)
     rows = [row for row in table.rows if row.text("label")]
     remedy = "Fill in its label column."
     if (table.path.parent / ENTRIES_FILE).is_file():
@@ -88,19 +116,23 @@ def open_cohort(labels: Labels, habits: Habits | None = None) -> Iterator[Cohort
     carp3d = "volume" not in table.columns
     patient_column = "case_id" if carp3d else "patient"
     check_spelling(rows, patient_column)
+    check_issuers(rows)
     with ExitStack() as volumes:
-        opener, folder = Opener(labels.reading, habits, volumes), labels.features or table.path.parent
+        opener = Opener(labels.reading, source or VolumeEncoder(Recipe(), Compute()), trained, volumes)
+        folder = Path(labels.features or table.path.parent)
         located = locate_carp3d(rows, folder, opener) if carp3d else locate_slices(rows, opener)
         samples = _merge_readers(located, patient_column, _spellings([row.text("label") for row in rows]))
         table.check()
         opener.warn_of_colours()
         classes = {label for sample in samples for label in sample.readings.values()}
-        high_risk = _high_risk(table.path, classes, labels.high_risk, trained=habits is not None)
+        high_risk = _high_risk(table.path, classes, labels.high_risk, trained=trained is not None)
         voted = [replace(sample, label=_vote(sample, high_risk)) for sample in samples]
         high_risk = [label for label in high_risk if label in {sample.label for sample in voted}]
         cohort = Cohort(table, voted, high_risk, len(table.rows) - len(rows))
         if len(set(cohort.truth)) < 2:
             raise PathtoolError(f"{table.path}: needs slices of both high and low risk. Label more of them.")
+        check_copies(samples)  # Last, since it may have to read every file.
+        table.check()
         yield cohort
 
 
@@ -122,14 +154,15 @@ def _spellings(labels: Sequence[str]) -> dict[str, str]:
 
 
 def _merge_readers(
-    located: Iterator[tuple[Row, Source, int]], patient_column: str, spellings: dict[str, str]
+    located: Iterator[tuple[Row, Stack, int]], patient_column: str, spellings: dict[str, str]
 ) -> list[Sample]:
-    owners: dict[Source, Row] = {}
-    slices: dict[tuple[Source, int], dict[str, Row]] = defaultdict(dict)
+    owners: dict[Stack, Row] = {}
+    slices: dict[tuple[Stack, int], dict[str, Row]] = defaultdict(dict)
     for row, source, index in located:
         owner = owners.setdefault(source, row)
-        if row.text(patient_column, required=True) != owner.text(patient_column):
-            row.complain(f"its volume belongs to {owner.text(patient_column)} in row {owner.number}.")
+        row.text(patient_column, required=True)
+        if patient_in(row) != patient_in(owner):
+            row.complain(f"its volume belongs to {patient_in(owner)} in row {owner.number}.")
         earlier = slices[source, index].setdefault(row.text("reader").casefold(), row)
         if earlier is not row:
             row.complain(f"labels the same slice as row {earlier.number}. Remove one, or name each one's reader.")
@@ -137,7 +170,7 @@ def _merge_readers(
     for (source, index), readers in slices.items():
         first = next(iter(readers.values()))
         readings = {reader: spellings[row.text("label")] for reader, row in readers.items()}
-        samples.append(Sample(first, first.text(patient_column), source, index, readings))
+        samples.append(Sample(first, patient_in(first), source, index, readings))
     return samples
 
 

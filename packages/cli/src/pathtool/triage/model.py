@@ -1,19 +1,23 @@
 """A triage model: the classifier, and all that must be done to a volume before it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from mil3d import MILClassifier
-from pathfeat import Encoder, choose_device
+from pathfeat import choose_device
 from pathio import Patching, ReadOptions
 from pathtool.encoding.reading import merge_reading
-from pathtool.encoding.recipe import Compute, Recipe
+from pathtool.encoding.recipe import Recipe
+from pathtool.encoding.volumes import PixelStack, Stack, VolumeEncoder
 from pathtool.errors import PathtoolError
-from pathtool.model_folder import Card, EncoderRecord, LoadedModel, TrainedOn
-from pathtool.triage.habits import Habits
-from pathtool.triage.labels import Labels
+from pathtool.files import StrPath
+from pathtool.model_folder import Card
+from pathtool.trained import EncoderRecord, LoadedModel, TrainedOn
+from pathtool.triage.labels import Cohort, Labels, open_cohort
+from pathtool.triage.training_options import TrainingOptions
 
 CLASSIFIER_FILE = "classifier.safetensors"
 
@@ -32,32 +36,48 @@ class TriageCard(Card):
     """None, like `preprocessing`, for a model trained on features made elsewhere."""
     preprocessing: Patching | None
     feature_step_um: float | None
-    reading: Habits
+    reading: TrainingOptions
     classifier: dict[str, str | int | float | None]
     training: TrainingSummary
 
 
 class TriageModel(LoadedModel[TriageCard]):
-    def __init__(self, folder: Path, compute: Compute | None = None, weights: Mapping[str, Path] | None = None) -> None:
-        """Load a model's folder. `weights` stands in for the hub on a machine that cannot reach it."""
-        super().__init__(TriageCard, folder, compute, weights)
-        self.classifier = MILClassifier.load(self.folder / CLASSIFIER_FILE, choose_device(self.compute.device))
-
-    def understand(self, labels: Labels) -> Labels:
-        """A table's labels and features, read as training's were."""
-        step_um = self.card.feature_step_um
-        reading = merge_reading(labels.reading, ReadOptions((step_um, 1, 1) if step_um else None))
-        return replace(labels, high_risk=labels.high_risk or self.card.high_risk, reading=reading)
+    card_type = TriageCard
 
     @cached_property
-    def encoder(self) -> Encoder | None:
-        return self.card.encoder.load(self.folder, self.compute, self._weights) if self.card.encoder else None
+    def classifier(self) -> MILClassifier:
+        return MILClassifier.load(self.folder / CLASSIFIER_FILE, choose_device(self.compute.device))
 
-    @property
-    def recipe(self) -> Recipe:
+    @cached_property
+    def source(self) -> VolumeEncoder:
         if self.card.encoder is None or self.card.preprocessing is None:
-            return Recipe()
-        return Recipe(self.card.encoder.name, self.card.preprocessing)
+            return VolumeEncoder(Recipe(), self.compute)
+        recipe = Recipe(self.card.encoder.name, self.card.preprocessing)
+        return VolumeEncoder(recipe, self.compute, partial(self.card.encoder.load, self))
+
+    @contextmanager
+    def open_unseen(self, labels: Labels | StrPath) -> Iterator[Cohort]:
+        """A table's slices, if the model can take them and has seen none of their patients."""
+        card, labels = self.card, labels if isinstance(labels, Labels) else Labels(labels)
+        step = ReadOptions((card.feature_step_um, 1, 1) if card.feature_step_um else None)
+        labels = replace(
+            labels, high_risk=labels.high_risk or card.high_risk, reading=merge_reading(labels.reading, step)
+        )
+        with open_cohort(labels, self.source, card.reading) as cohort:
+            self.check_kind(cohort.sources[0].path, bool(cohort.biopsies))
+            card.training.refuse_known(cohort.samples)
+            for sample in cohort.samples:
+                if sample.label not in card.classes:
+                    sample.row.complain(f"the model knows the labels {', '.join(card.classes)}, not {sample.label}.")
+            cohort.table.check()
+            if not set(cohort.high_risk) <= set(card.high_risk):
+                raise PathtoolError(f"{self.folder}: takes {card.high_risk} as high risk. Leave out --high-risk.")
+            yield cohort
+
+    def cautions(self, stack: Stack) -> list[str]:
+        """What a result on this volume must say of the model."""
+        of_pixels = self.card.reading.cautions(stack.biopsy) if isinstance(stack, PixelStack) else []
+        return [*of_pixels, *filter(None, [self.card.training.caution()])]
 
     def check_kind(self, path: Path, is_volume: bool) -> None:
         """Features of equal width from two pipelines are still not the same features."""

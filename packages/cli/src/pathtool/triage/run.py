@@ -1,138 +1,112 @@
 """`pathtool triage run`."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mil3d import Augmented, most_read, search_profile
-from pathio import Biopsy, ReadOptions, open_volume, volume_name
-from pathtool.batch.naming import name_inputs
-from pathtool.batch.results import RESULT_FILE, finished_result, provenance, results_in
-from pathtool.batch.running import Outcomes, run_each
-from pathtool.encoding.listing import list_volumes
-from pathtool.encoding.reading import reading_cells
-from pathtool.encoding.volumes import BiopsyFeatures
-from pathtool.errors import PathtoolError, UsageError
-from pathtool.files import whole_folder, write_json
+from pathfeat.carp3d import SliceFiles, find_slice_files, group_specimens
+from pathio import Biopsy, InputId, ReadOptions, open_volume, volume_name
+from pathtool.batch.jobs import Job
+from pathtool.batch.running import Outcomes
+from pathtool.encoding.listing import Inputs, as_paths, list_volumes
+from pathtool.encoding.volumes import FileStack, PixelStack, Stack
+from pathtool.errors import PathtoolError
+from pathtool.files import StrPath
 from pathtool.progress import Progress
-from pathtool.tables.write import write_csv
-from pathtool.triage.carp3d import FeatureFiles, feature_files, group_specimens
+from pathtool.results import Input, Origin, ResultsFolder, Specimen, VolumeResult
 from pathtool.triage.findings import Findings, Selection
 from pathtool.triage.model import TriageModel
 from pathtool.triage.report import write_report
 
-Result = dict[str, Any]
+How = ReadOptions | SliceFiles
 
 
 @dataclass(frozen=True)
-class Triage:
+class Triage(Job[How, VolumeResult]):
     """A loaded model, and how to apply it."""
 
+    takes = "volume"
     model: TriageModel
     selection: Selection = field(default_factory=Selection)
     reading: ReadOptions = field(default_factory=ReadOptions)
     overwrite: bool = False
 
-    def run(self, inputs: Iterable[Path], out: Path) -> Outcomes[Result]:
-        """Triage volumes, folders or tables of them, or CARP3D features. Each result is that input's `result.json`."""
-        paths, out = list(map(Path, inputs)), Path(out).absolute()
-        if not paths:
-            raise UsageError("There are no inputs. Name a volume, or a folder of them.")
+    def run(self, inputs: Inputs, out: StrPath) -> Outcomes[VolumeResult]:
+        """Triage volumes, folders or tables of them, or CARP3D features."""
+        files, compute = {path: find_slice_files(path) for path in as_paths(inputs)}, self.model.compute
+        listed: dict[Path, tuple[How, Specimen]] = {}
+        listed |= list_volumes([path for path, found in files.items() if not found], self.reading)
+        if listed and self.model.card.encoder:
+            _ = self.model.source.encoder  # Missing weights are one error, not one for each volume.
         step_um = self.reading.voxel_um[0] if self.reading.voxel_um else self.model.card.feature_step_um
-        files = [file for path in paths for file in feature_files(path)]
-        specimens = {found.path.absolute(): found for found in group_specimens(files, step_um)}
-        volumes = list_volumes((path for path in paths if not feature_files(path)), self.reading)
-        if volumes:
-            _ = self.model.encoder  # Missing weights are one error, not one for each volume.
+        for specimen in group_specimens([file for found in files.values() for file in found], step_um):
+            listed[specimen.path.absolute()] = specimen, Specimen()
+        return self.run_all(listed, ResultsFolder(out, self.overwrite), compute.progress, compute.scheduler)
 
-        def one(name: str, path: Path) -> Result:
-            if path in specimens:
-                return self._features(specimens[path], out / name)
-            return self._volume(path, volumes[path.absolute()], out / name)
-
-        compute = self.model.compute
-        outcomes = run_each(name_inputs([*volumes, *specimens], volume_name), one, compute.progress, compute.scheduler)
-        _write_summary(out, outcomes.failed)
-        return outcomes
-
-    def _volume(self, path: Path, reading: ReadOptions, folder: Path) -> Result:
-        model = self.model
-        with open_volume(path) as volume:
-            biopsy = Biopsy(volume, model.card.reading.complete(volume, reading))
-            model.check_kind(path, is_volume=True)
-            assert model.encoder is not None
-            stack = BiopsyFeatures(biopsy, model.recipe, model.encoder, model.compute.cache)
-            inherited = reading_cells(biopsy.options).keys() - reading_cells(reading).keys()
-            settings = {
-                **biopsy.settings(),
-                "from_training": sorted(inherited),
-                "precision": model.encoder.precision,
-            }
-            return self._triage(stack, path, settings, folder)
-
-    def _features(self, files: FeatureFiles, folder: Path) -> Result:
-        self.model.check_kind(files.path, is_volume=False)
-        width, expected = files.features(0).shape[2], self.model.classifier.n_features_in_
-        if width != expected:
-            raise PathtoolError(
-                f"{files.path}: has {width} features a patch, not {expected}. Use the training encoder."
-            )
-        return self._triage(files, files.path, {"step_um": files.step_um}, folder)
-
-    def _triage(self, stack: BiopsyFeatures | FeatureFiles, path: Path, settings: Result, folder: Path) -> Result:
-        settings |= asdict(self.selection)
-        origin = provenance("triage", path, stack.fingerprint, self.model.sha256, settings)
-        if finished := finished_result(folder, origin, self.overwrite):
-            return finished
-        findings = self.assess(stack)
-        result = origin | findings.as_json()
-        with whole_folder(folder) as draft:
-            write_csv(draft / "profile.csv", *findings.as_table())
-            write_report(draft, folder.name, findings, stack, self.model, result)
-            write_json(draft / RESULT_FILE, result)
-        return result
-
-    def assess(self, stack: BiopsyFeatures | FeatureFiles) -> Findings:
+    def assess(self, stack: Stack) -> Findings:
         """Score the slices and choose the sections, writing nothing but the cache."""
-        classifier, caution = self.model.classifier, self.model.card.training.caution()
-        if isinstance(stack, FeatureFiles):
-            features = (Augmented(stack.features(index)) for index in range(len(stack.slices)))
-            profile = classifier.depth_profile(features, stack.depths_um)
-            return Findings(stack.slices, profile, None, self.selection, caution)
-        depths, slices = stack.biopsy.depths_um, list(range(stack.biopsy.n_slices))
-        tissue = np.zeros(len(slices))
+        classifier, depths, progress = self.model.classifier, stack.depths_um, self.model.compute.progress
+        tissue = np.zeros(len(depths))
+        """In square millimetres or, without pixels, in patches."""
 
         def read(progress: Progress, indices: list[int]) -> Iterator[Augmented]:
             stack.encode_missing(indices, progress)
             for index in indices:
-                tissue[index] = stack.layout(index)[1].sum(dtype=np.float64)
-                yield Augmented(stack.features(index))
+                features = stack.features(index)
+                if features.shape[2] != classifier.n_features_in_:
+                    raise PathtoolError(
+                        f"{stack.path}: has {features.shape[2]} features a patch, not {classifier.n_features_in_}. "
+                        "Use the training encoder."
+                    )
+                tissue[index] = stack.layout(index)[1].sum() if isinstance(stack, PixelStack) else len(features)
+                yield Augmented(features)
 
-        progress = self.model.compute.progress
-        if self.selection.search:
-            name = volume_name(stack.biopsy.volume.path)
-            with progress(f"Searching {name}", most_read(classifier, depths)) as advance:
+        if self.selection.search and isinstance(stack, PixelStack):
+            with progress(f"Searching {volume_name(stack.path)}", most_read(classifier, depths)) as advance:
                 each_round = partial(read, lambda *_: nullcontext(advance))
-                profile = search_profile(
-                    classifier, each_round, depths, partial(self.selection.choose, tissue_mm2=tissue)
-                )
+                profile = search_profile(classifier, each_round, depths, partial(self.selection.choose, tissue=tissue))
         else:
-            profile = classifier.depth_profile(read(progress, slices), depths)
-        cautions = [*self.model.card.reading.cautions(stack.biopsy), *([caution] if caution else [])]
-        return Findings(slices, profile, tissue, self.selection, " ".join(cautions) or None)
+            profile = classifier.depth_profile(read(progress, list(range(len(depths)))), depths)
+        return Findings(stack.slices, profile, tissue, self.selection, self.model.cautions(stack))
 
+    def name_of(self, path: Path) -> str:
+        return volume_name(path)
 
-def _write_summary(out: Path, failed: dict[str, str]) -> None:
-    """Every result in the folder, failures first and then the highest risk."""
-    rows: list[tuple[Any, ...]] = [(name, "failed", None, None, None, why) for name, why in failed.items()]
-    results = {name: result for name, result in results_in(out, "triage").items() if name not in failed}
-    for name, result in sorted(results.items(), key=lambda item: -(item[1]["risk"] or 0)):
-        first: Result = next(iter(result["selected"]), {})
-        place = (first.get("slice"), first.get("depth_um"))
-        rows.append((name, result["status"], result["risk"], *place, " ".join(result["warnings"])))
-    write_csv(out / "summary.csv", ("volume", "status", "risk", "slice", "depth_um", "message"), rows)
+    def identify(self, path: Path, how: How) -> InputId:
+        with self._open(path, how) as stack:
+            return stack.identity
+
+    def produce(self, results: ResultsFolder, name: str, path: Path, how: How, specimen: Specimen) -> VolumeResult:
+        with self._open(path, how) as stack:
+            precision = stack.source.encoder.precision if isinstance(stack, PixelStack) else None
+            origin = Origin(
+                input=Input.of(path, stack.identity),
+                model_sha256=self.model.sha256,
+                settings=stack.settings.but(precision=precision, **asdict(self.selection)),
+                **dict(specimen),
+            )
+            if finished := results.finished(name, VolumeResult, origin, stack.identity):
+                return finished
+            findings = self.assess(stack)
+            result = findings.result(origin).at(results.path / name)
+            with results.writing(name) as draft:
+                write_report(draft, result, findings, stack, self.model)
+                return results.seal(draft, name, result, stack.identity)
+
+    def fail(self, results: ResultsFolder, name: str, origin: Origin, error: Exception, why: str) -> None:
+        results.note_failure(name, VolumeResult.failed(origin, why))
+
+    @contextmanager
+    def _open(self, path: Path, how: How) -> Iterator[Stack]:
+        if isinstance(how, SliceFiles):
+            self.model.check_kind(path, is_volume=False)
+            yield FileStack(how)
+            return
+        with open_volume(path) as volume:
+            self.model.check_kind(path, is_volume=True)
+            yield PixelStack(Biopsy(volume, self.model.card.reading.complete(volume, how)), self.model.source)

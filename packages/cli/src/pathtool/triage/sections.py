@@ -1,26 +1,27 @@
 """`pathtool triage sections`: sections for a pathologist to label."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mil3d import evenly_spaced
-from pathio import Biopsy, ReadOptions, Section, find_volumes, open_volume, stamp, volume_name, write_pyramid
-from pathtool.batch.naming import name_inputs
-from pathtool.batch.results import RESULT_FILE, provenance, read_result
-from pathtool.batch.running import Outcomes, run_each
+from pathio import Biopsy, InputId, ReadOptions, Section, identify, open_volume, volume_name, write_pyramid
+from pathtool.batch.jobs import Job
+from pathtool.batch.running import Outcomes
+from pathtool.encoding.listing import Inputs, list_volumes
 from pathtool.encoding.reading import reading_cells
 from pathtool.errors import PathtoolError, UsageError
-from pathtool.files import whole_file, write_json
+from pathtool.files import StrPath, check_replaceable, whole_file
 from pathtool.progress import Progress, silent
+from pathtool.results import Input, Origin, ResultsFolder, Sections, Settings, Specimen
+from pathtool.results.folder import Kept
+from pathtool.results.kinds import section_file
+from pathtool.results.result import RESULT_FILE
 from pathtool.tables.paths import path_cell
 from pathtool.tables.write import write_csv
-
-
-def section_file(folder: Path, index: int) -> Path:
-    return folder / f"slice-{index:04}.tiff"
 
 
 def write_section(folder: Path, section: Section) -> tuple[Path, NDArray[np.uint8]]:
@@ -32,46 +33,68 @@ def write_section(folder: Path, section: Section) -> tuple[Path, NDArray[np.uint
 
 
 def export_sections(
-    inputs: Iterable[Path],
-    out: Path,
+    inputs: Inputs,
+    out: StrPath,
     slices: int | Sequence[int] = 3,
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> Outcomes[dict[int, Path]]:
     """Write that many evenly spaced sections of each volume, or those listed, and a `labels.csv` to fill in."""
-    reading, out = reading or ReadOptions(), Path(out)
-    table = out / "labels.csv"
-    if table.exists():
+    if (table := Path(out) / "labels.csv").exists():
         raise UsageError(f"{table}: already exists, and may hold someone's labels. Give another --out.")
-
-    def one(name: str, path: Path) -> dict[int, Path]:
-        if (out / name / RESULT_FILE).exists() and read_result(out / name).get("job") != "sections":
-            raise PathtoolError(f"{out / name}: holds a model's result. Give another --out.")
-        with open_volume(path) as volume:
-            biopsy = Biopsy(volume, reading)
-            biopsy.check_pixels()
-            origin = provenance("sections", path, stamp(volume.sources), "", biopsy.settings())
-            indices = evenly_spaced(biopsy.depths_um, slices) if isinstance(slices, int) else slices
-            written = {}
-            with progress(f"Sections of {name}", len(indices)) as advance:
-                for section in biopsy.sections(indices):
-                    if section.survey.has_tissue:
-                        written[section.index] = write_section(out / name, section)[0]
-                    advance(1)
-        if not written:
-            raise PathtoolError(f"{path}: has no tissue in slices {indices}. Choose others with --count or --slice.")
-        write_json(out / name / RESULT_FILE, origin | {"sections": list(written)})
-        return written
-
-    volumes = name_inputs((found for path in inputs for found in find_volumes(path)), volume_name)
-    outcomes = run_each(volumes, one, progress)
-    # The patient is left blank: a guess from the file name would put one patient's biopsies in different folds.
-    options = reading_cells(reading)
+    volumes = list_volumes(inputs, reading or ReadOptions())
+    outcomes = _Cutting(slices, progress).run_all(volumes, ResultsFolder(out), progress)
+    options = {Input.of(path).path: reading_cells(how) for path, (how, _) in volumes.items()}
+    written = {name: {i: section_file(r.folder, i) for i in r.sections} for name, r in outcomes.done.items()}
+    # A patient is never guessed from a file's name: that would put one patient's biopsies in different folds.
     rows = [
-        ("", path_cell(volumes[name], out), index, "", "", path_cell(file, out), *options.values())
-        for name, written in outcomes.done.items()
-        for index, file in written.items()
+        {"patient": result.patient, "volume": path_cell(Path(result.input.path), table.parent), "slice": index}
+        | {"label": "", "reader": "", "section": path_cell(file, table.parent), **options[result.input.path]}
+        | ({"site": result.site} if result.site else {})
+        for name, result in outcomes.done.items()
+        for index, file in written[name].items()
     ]
     if rows:
-        write_csv(table, ("patient", "volume", "slice", "label", "reader", "section", *options), rows)
-    return outcomes
+        header = list(dict.fromkeys(column for row in rows for column in row))
+        write_csv(table, header, ([row.get(column) for column in header] for row in rows))
+    return Outcomes(written, outcomes.failed)
+
+
+@dataclass(frozen=True)
+class _Cutting(Job[ReadOptions, Sections]):
+    takes = "volume"
+    slices: int | Sequence[int]
+    progress: Progress
+
+    def name_of(self, path: Path) -> str:
+        return volume_name(path)
+
+    def identify(self, path: Path, how: ReadOptions) -> InputId:
+        with open_volume(path) as volume:
+            return identify(volume.sources)
+
+    def produce(self, results: ResultsFolder, name: str, path: Path, how: ReadOptions, specimen: Specimen) -> Sections:
+        check_replaceable(results.path / name, RESULT_FILE, overwrite=True)
+        if results.read(name).job not in ("", "sections"):
+            raise Kept(f"{results.path / name}: holds a model's result. Give another --out.")
+        with open_volume(path) as volume:
+            biopsy = Biopsy(volume, how)
+            biopsy.check_pixels()
+            identity = identify(volume.sources)
+            indices = evenly_spaced(biopsy.depths_um, self.slices) if isinstance(self.slices, int) else self.slices
+            with results.writing(name) as draft, self.progress(f"Sections of {name}", len(indices)) as advance:
+                written = []
+                for section in biopsy.sections(indices):
+                    if section.survey.has_tissue:
+                        write_section(draft, section)
+                        written.append(section.index)
+                    advance(1)
+                if not written:
+                    raise PathtoolError(
+                        f"{path}: has no tissue in slices {indices}. Choose others with --count or --slice."
+                    )
+                known = {"input": Input.of(path, identity), "settings": Settings(**biopsy.settings()), **dict(specimen)}
+                return results.seal(draft, name, Sections(sections=tuple(written), **known), identity)
+
+    def fail(self, results: ResultsFolder, name: str, origin: Origin, error: Exception, why: str) -> None:
+        results.note_failure(name, Sections.failed(origin, why))

@@ -1,31 +1,28 @@
 """Which models an evaluation fits, and their predictions for patients left out."""
 
 import logging
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
-from mil3d import POOLINGS, MILClassifier
-from mil3d.bags import Bags
-from mil3d.calibration import fit_temperature, soften
+from mil3d import POOLINGS, MILClassifier, fit_many
 from mil3d.folds import patient_folds
-from mil3d.metrics import auc, f2_threshold
-from mil3d.training import train
-from pathtool.evaluations import digest
+from mil3d.nested import Floats, Mask, Nested, Predict, choose_within_folds, nested_splits, out_of_fold
+from pathtool.evaluation.design import HoldOuts, Population
+from pathtool.evaluation.fits import Fits
+from pathtool.evaluation.folder import EvaluationFolder
 from pathtool.progress import Progress
-from pathtool.triage.bags import CohortBags, View
-from pathtool.triage.fits import Fits, training_sets
+from pathtool.records import Json
+from pathtool.triage.bags import Bag, CohortBags, View
 
 NEIGHBOURS = (1, 2, 4, 8)
 log = logging.getLogger(__name__)
-Floats = NDArray[np.float64]
+Probabilities = list[list[list[float]]]
+"""(2, samples, classes): of each window, and of its slice of interest alone."""
 
 
 @dataclass(frozen=True)
@@ -50,98 +47,84 @@ class Design:
         return [self.classifier, *(model for group in self.candidates().values() for model in group)]
 
 
-@dataclass(frozen=True, eq=False)
-class Nested:
-    """Predictions whose every choice was made without the patient's own fold."""
+class ModelFits(Fits[Probabilities]):
+    """One model's settings over one cohort's bags."""
 
-    risk: Floats
-    called: NDArray[np.bool_]
-    """Whether the risk reached the F2 threshold of its fold."""
-    calibrated: Floats
-    neighbours: list[int]
-    """The window that each fold chose."""
+    def __init__(
+        self, model: MILClassifier, bags: Sequence[Bag], labels: Sequence[str], folder: Path | None = None
+    ) -> None:
+        super().__init__(Probabilities, self._predict, folder)
+        self.model, self._bags, self._labels = model, bags, np.array(labels)
+        self.classes, self.targets = np.unique(self._labels, return_inverse=True)
+
+    def probabilities(self, training: Mask, alone: bool = False) -> Floats:
+        return np.array(self[training][alone])
+
+    def _predict(self, training_sets: Sequence[Mask]) -> Iterator[Probabilities]:
+        learnable = [mask for mask in training_sets if len(set(self._labels[mask])) > 1]
+        fitted = fit_many(self.model, self._bags, self._labels, [np.flatnonzero(mask) for mask in learnable])
+        for mask in training_sets:
+            found = np.full((2, len(mask), len(self.classes)), 1 / len(self.classes))
+            # A tiny cohort's inner fold may hold one class. It teaches nothing, and says so by even odds.
+            if len(set(self._labels[mask])) > 1:
+                model, held_out = next(fitted), np.flatnonzero(~mask)
+                found[:, held_out] = 0
+                places = np.ix_(np.arange(2), held_out, np.searchsorted(self.classes, model.classes_))
+                found[places] = window_and_own(model, [self._bags[i] for i in held_out.tolist()])
+            yield found.tolist()
 
 
 class Study:
-    def __init__(self, features: CohortBags, design: Design, folder: Path) -> None:
-        """Fits are kept under `folder`, which must be of these features and labels alone."""
-        self.features, self.design, self._folder = features, design, folder
+    def __init__(self, features: CohortBags, design: Design, population: Population, out: EvaluationFolder) -> None:
+        self.features, self.design, self._out = features, design, out
         cohort, seed = features.cohort, design.classifier.random_state
         seed = seed if isinstance(seed, int) else 0
-        self.folds = patient_folds(cohort.labels, cohort.patients, design.folds, seed)
+        self.hold_outs = HoldOuts(population, cohort.labels, design.folds, seed, fewest=2)
         # With five outer folds these are the same, and the fit without folds i and j serves both.
         self._inner = patient_folds(cohort.labels, cohort.patients, 5, seed)
-        self._everyone, self._truth = np.ones(len(self.folds), bool), np.array(cohort.truth)
-        self._outer_sets = training_sets(self.folds, self._everyone)
-        self._fits: dict[str, Fits] = {}
+        self._high_risk = np.isin(np.unique(cohort.labels), cohort.high_risk)
+        self._fits: dict[Path, ModelFits] = {}
         self.views = features.views() if design.compare else []
 
     def run(self, progress: Progress) -> None:
-        """Fit all that is missing, after saying how long it should take."""
-        nested = [*self._outer_sets, *(s for outer in self._outer_sets for s in training_sets(self._inner, outer))]
-        plan = {self._fits_of(self.design.model("none", 0), view): self._outer_sets for view in self.views}
+        """Fit all that is missing."""
+        nested = nested_splits(self.hold_outs.folds, self._inner)
+        plan = {self._fits_of(self.design.model("none", 0), view): self.hold_outs.by_patient for view in self.views}
         plan |= {self._fits_of(model): nested for model in self.design.models()}
-        costs = {fits: self._cost(fits) for fits in plan}
-        missing = {fits: len(fits.missing(sets)) for fits, sets in plan.items()}
-        total = sum(count * costs[fits] for fits, count in missing.items())
-        if total:
-            count = sum(missing.values())
-            seconds = total * self._seconds_a_unit(max(plan, key=lambda fits: costs[fits]))
-            log.info("Fitting %d models should take about %s.", count, timedelta(seconds=round(seconds)))
-        with progress("Cross-validating", total) as advance:
-            for fits, sets in plan.items():
-                fits.fit(sets, lambda amount, cost=costs[fits]: advance(amount * cost))  # type: ignore[misc]
+        plan[self._fits_of(self.design.classifier)] = [*nested, *self.hold_outs.further]
+        missing = {fits: len(fits.missing(parts)) for fits, parts in plan.items()}
+        if any(missing.values()):
+            log.info("Fitting %d models.", sum(missing.values()))
+        # A fit's cost goes with its window, which keeps the time remaining true.
+        with progress("Cross-validating", sum(n * (1 + fits.model.neighbours) for fits, n in missing.items())) as go:
+            for fits, parts in plan.items():
+                fits.fit(parts, partial(lambda cost, count: go(cost * count), 1 + fits.model.neighbours))
+
+    def predictor(self, model: MILClassifier, view: View | None = None, alone: bool = False) -> Predict:
+        """Of the risk."""
+        return lambda training: self._fits_of(model, view).probabilities(training, alone) @ self._high_risk
 
     def risk(self, model: MILClassifier, view: View | None = None, alone: bool = False) -> Floats:
-        fits = self._fits_of(model, view)
-        return fits.risk(fits.out_of_fold(self.folds, self._everyone, alone), self.features.cohort.high_risk)
+        return out_of_fold(self.predictor(model, view, alone), self.hold_outs.by_patient)
 
     def nested(self, models: Sequence[MILClassifier]) -> Nested:
-        """In each fold, choose among `models` and set threshold and temperature on the other folds alone."""
-        risk, called, calibrated = np.zeros((3, len(self.folds)))
-        high_risk, chosen = self.features.cohort.high_risk, []
-        for training in self._outer_sets:
-            truth = self._truth[training]
-            inner = {fits: fits.out_of_fold(self._inner, training) for fits in map(self._fits_of, models)}
-            risks = {fits: fits.risk(probabilities, high_risk) for fits, probabilities in inner.items()}
-            scores = [auc(truth, values, np.ones((1, len(truth))))[0] for values in risks.values()]
-            fits = list(inner)[int(np.argmax(scores))]
-            temperature = fit_temperature(np.searchsorted(fits.classes, fits.labels[training]), inner[fits])
-            held_out = fits.out_of_fold(self.folds, self._everyone)[~training]
-            risk[~training] = fits.risk(held_out, high_risk)
-            called[~training] = risk[~training] >= f2_threshold(truth, risks[fits])
-            calibrated[~training] = fits.risk(soften(held_out, temperature), high_risk)
-            chosen.append(fits.model.neighbours)
-        return Nested(risk, called.astype(bool), calibrated, chosen)
+        fits = [self._fits_of(model) for model in models]
+        candidates: list[Predict] = [one.probabilities for one in fits]
+        return choose_within_folds(candidates, fits[0].targets, self._high_risk, self.hold_outs.folds, self._inner)
 
-    def _fits_of(self, model: MILClassifier, view: View | None = None) -> Fits:
+    def _fits_of(self, model: MILClassifier, view: View | None = None) -> ModelFits:
         whole = view is None or view == self.views[-1]
-        key = digest(sorted(settings_of(model).items()), None if whole else view)
-        if key not in self._fits:
-            bags = self.features.bags(model, view)
-            self._fits[key] = Fits(model, bags, self.features.cohort.labels, self._folder / key)
-        return self._fits[key]
-
-    def _step_cost(self, fits: Fits) -> float:
-        """Patches through the network in one step, plus the step's fixed cost in the same unit."""
-        slices = np.mean([sum(item is not None for item in bag) for bag in fits.bags])
-        patches = np.mean([count for count in self.features.patches.values() if count])
-        return float(fits.model.batch_size * slices * min(patches, fits.model.max_patches or patches) + 150)
-
-    def _cost(self, fits: Fits) -> float:
-        """Of a usual fit, which has 70% of the cohort."""
-        steps = fits.model.schedule().steps(round(0.7 * len(fits.bags)))
-        return self._step_cost(fits) * steps * fits.model.members
-
-    def _seconds_a_unit(self, fits: Fits) -> float:
-        """Timed on one pass over the cohort, after a first that pays for warming up."""
-        trial, bags = clone(fits.model).set_params(epochs=1), Bags(fits.bags)
-        pupil = trial.prepare(bags, fits.labels)[0]
-        for _ in range(2):
-            started = time.perf_counter()
-            train(pupil, bags, trial.schedule())
-        return float((time.perf_counter() - started) / trial.schedule().steps(len(bags)) / self._step_cost(fits))
+        folder = self._out.fits_of((sorted(settings_of(model).items()), None if whole else view))
+        if folder not in self._fits:
+            self._fits[folder] = ModelFits(model, self.features.bags(model, view), self.features.cohort.labels, folder)
+        return self._fits[folder]
 
 
-def settings_of(model: MILClassifier) -> dict[str, Any]:
+def window_and_own(model: MILClassifier, bags: Sequence[Bag]) -> Floats:
+    """(2, bags, classes): the probabilities of each window, and of its slice of interest alone."""
+    pairs = [(e.probabilities, e.own_probabilities[len(e.own_probabilities) // 2]) for e in model.explain(bags)]
+    return np.array(pairs).swapaxes(0, 1)
+
+
+def settings_of(model: MILClassifier) -> Json:
     return {name: value for name, value in model.get_params().items() if name != "device"}

@@ -3,12 +3,12 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pathtool.encoding.recipe import Compute, Recipe
 from pathtool.errors import PathtoolError
 from pathtool.phantom.biopsy import PhantomBiopsy, random_lesion
 from pathtool.phantom.cohort import PhantomCohort
+from pathtool.results import VolumeResult
 from pathtool.triage.labels import Labels
 from pathtool.triage.model import TriageModel
 from pathtool.triage.run import Triage
@@ -18,8 +18,7 @@ from pathtool.triage.train import train
 @dataclass(frozen=True)
 class TriageDemo:
     unseen: PhantomBiopsy
-    result: dict[str, Any]
-    report: Path
+    result: VolumeResult
 
 
 def demo_triage(folder: Path, compute: Compute, recipe: Recipe | None = None, seed: int = 0) -> TriageDemo:
@@ -37,4 +36,4 @@ def demo_triage(folder: Path, compute: Compute, recipe: Recipe | None = None, se
     outcomes = Triage(TriageModel(folder / "model", compute)).run([volume], folder / "results")
     if outcomes.failed:
         raise PathtoolError(outcomes.failed["unseen"])
-    return TriageDemo(unseen, outcomes.done["unseen"], folder / "results" / "unseen" / "report.html")
+    return TriageDemo(unseen, outcomes.done["unseen"])

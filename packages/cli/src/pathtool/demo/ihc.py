@@ -1,7 +1,6 @@
 """`pathtool demo ihc`: phantom slides through the same code as real ones."""
 
 from pathlib import Path
-from typing import Any
 
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.errors import PathtoolError
@@ -10,10 +9,13 @@ from pathtool.ihc.model import IhcModel
 from pathtool.ihc.run import Requesting
 from pathtool.ihc.train import train
 from pathtool.phantom.slide import PhantomSlide, write_slide_cohort
+from pathtool.results import SlideResult
 from pathtool.site.demo import write_demo_site
 
 
-def demo_ihc(folder: Path, compute: Compute, recipe: SlideRecipe | None = None, seed: int = 0) -> dict[str, Any]:
+def demo_ihc(
+    folder: Path, compute: Compute, recipe: SlideRecipe | None = None, seed: int = 0
+) -> dict[str, SlideResult]:
     """The results of six unseen slides, by name. Steps that an earlier run finished are not repeated."""
     unseen = {
         folder / "slides" / f"unseen-{kind}-{number + 1}.tiff": PhantomSlide(6 * seed + 2 * number + offset, not offset)

@@ -1,7 +1,7 @@
 """Feature files in place of slides: finding them, reading them, and keeping kinds of them apart."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from pathfeat import PathfeatError
 from pathfeat.foreign import SUFFIXES, FeatureFile, FeatureKind, read_feature_file
 from pathio import MAX_SIDE_PX, PathioError, Slide, decoding, visible
+from pathtool.encoding.slides import EncodedSlide, SlideSource
+from pathtool.errors import PathtoolError
+from pathtool.progress import Progress, silent
 from pathtool.tables.row import Row
 
 _UNRELATED = 0.15
@@ -34,27 +37,53 @@ def find_feature_files(path: Path) -> list[Path]:
     return (list(search(path)) if path.is_dir() else []) or [path]
 
 
-def load_features(path: Path, mpp: float | None) -> FeatureFile:
+@dataclass(frozen=True, kw_only=True)
+class FeatureSlide(Slide):
+    """A slide without pixels, large enough for its file's tiles, on which outlines can be placed."""
+
+    file: FeatureFile
+
+
+def open_features(path: Path, mpp: float | None) -> FeatureSlide:
     with decoding(path):
         try:
-            return read_feature_file(path, mpp)
+            file = read_feature_file(path, mpp)
         except PathfeatError as error:
             raise PathioError(str(error)) from error
-
-
-def blank_slide(file: FeatureFile) -> Slide:
-    """A slide without pixels, large enough for the file's tiles, on which to place outlines."""
-    mpp = file.mpp or 1.0
-    height, width = np.ceil((file.corners_um.max(axis=0) + file.kind.tile_um) / mpp).clip(1, MAX_SIDE_PX).tolist()
-    return Slide(
-        path=file.path,
+    extent_px = (file.corners_um.max(axis=0) + file.kind.tile_um) / (file.mpp or 1.0)
+    height, width = np.ceil(extent_px).clip(1, MAX_SIDE_PX).astype(int).tolist()
+    return FeatureSlide(
+        path=path,
         format=file.kind.tool,
-        shape=(int(height), int(width)),
-        mpp=(mpp, mpp) if file.mpp else None,
+        shape=(height, width),
+        mpp=(file.mpp, file.mpp) if file.mpp else None,
         downsamples=(1.0,),
-        sources=(file.path,),
+        sources=(path,),
         reader=lambda level, corner, size: np.full((*size, 3), 255, np.uint8),
+        file=file,
     )
+
+
+class FeatureFiles(SlideSource):
+    precision = "stored"
+
+    def __init__(self, kind: FeatureKind) -> None:
+        self.kind, self.description = kind, asdict(kind)
+
+    def open(self, path: Path, mpp: float | None) -> Slide:
+        return open_features(path, mpp)
+
+    def encode(self, slide: Slide, progress: Progress = silent) -> EncodedSlide:
+        assert isinstance(slide, FeatureSlide)
+        file, side = slide.file, slide.file.kind.tile_um
+        if difference := self.kind.difference(file.kind):
+            raise PathtoolError(f"{slide.path}: {unlike_training(difference)}")
+        area_mm2 = len(file.features) * (side / 1000) ** 2
+        return EncodedSlide(slide, file.features, file.corners_um + side / 2, side, area_mm2, file.blurred_share)
+
+
+def unlike_training(difference: str) -> str:
+    return f"its features are {difference} as in training. Encode it as training's slides were."
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Synthetic tissue through both jobs."""

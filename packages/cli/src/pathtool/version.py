@@ -1,0 +1,5 @@
+"""The version that every stored file names."""
+
+from importlib.metadata import version
+
+VERSION = version("pathtool")
