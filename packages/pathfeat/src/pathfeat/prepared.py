@@ -62,7 +62,12 @@ class Prepared(nn.Module):
             maps = network.forward_features(batch)
             if maps.ndim == 4:
                 return [maps.permute(0, 3, 1, 2) if getattr(network, "output_fmt", None) == "NHWC" else maps]
-            return [network.forward_head(maps)]
+            whole = network.forward_head(maps) if self.spec.mean_of_tokens_from is None else maps[:, 0]
+            if (first := getattr(network, "num_prefix_tokens", None)) is None:
+                return [whole]
+            # A transformer's patch tokens are its feature map. Every cell also keeps the class token.
+            side = math.isqrt(maps.shape[1] - first)
+            return [whole[..., None, None], torch.unflatten(maps[:, first:].transpose(1, 2), 2, (side, side))]
         output = network(batch)
         wanted = (2, 4) if self.spec.mean_of_tokens_from is None else (3,)
         if not isinstance(output, Tensor) or output.ndim not in wanted:
