@@ -43,16 +43,16 @@ def test_any_lost_chunks_are_found(lost):
 
 def core(radius):
     """Along x, with the background subtracted. Its top is at z = 24."""
-    z, y, _ = np.indices((2, 40, 200, 8))[1:] + 0.5
+    z, y, _ = np.indices((2, 40, 200, 80))[1:] + 0.5
     return (np.hypot((z - 24 + radius) * 4, y - 100) < 4 * radius).astype(np.uint8)
 
 
 @pytest.mark.parametrize("depth", [1, 4])
 def test_sparse_tissue_may_taper_to_a_missing_chunk_but_not_break_off(depth):
     voxels = core(radius=10)
-    assert hole_in(voxels, (depth, 200, 8)) is None
+    assert hole_in(voxels, (depth, 200, 80)) is None
     voxels[:, 16:] = 0
-    assert hole_in(voxels, (depth, 200, 8)) == "channel 0 breaks off at z = 15, where a chunk is missing"
+    assert hole_in(voxels, (depth, 200, 80)) == "channel 0 breaks off at z = 15, where a chunk is missing"
 
 
 def test_a_thin_rim_is_padding_only_if_every_channel_lacks_it():

@@ -21,6 +21,8 @@ _RIM_SHARE = 0.1
 _SPARSE_SHARE = 0.05
 """Of a face. Tissue fills no more than a part of it once the background has been subtracted."""
 _TAPER_VOXELS = 8
+_CHANCE_VOXELS = 4000
+"""Sparse tissue of this cross-section may end at the faces of chunks by chance."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def find_hole(
 ) -> str | None:
     """Where the image breaks off exactly at a missing chunk, in words. Padding begins anywhere, so it does not.
 
-    It breaks off at a face that is mostly content, or has `least_share` of it and has not tapered towards that face.
+    It breaks off at a face that is mostly content, or at enough faces that have `least_share` of it without a taper.
     """
     empty = [channel for channel, stored in channels.items() if not stored.indices]
     if 0 < len(empty) < len(channels):
@@ -90,14 +92,16 @@ def find_hole(
         z, y, x = (slice(at, at + 1) if i == axis else slice(span.start, span.stop) for i, span in enumerate(spans))
         return float(np.mean(is_content(read([channel], (z, y, x)))))
 
-    faces = list(dict.fromkeys(_faces(channels)))
+    faces, cut_voxels = list(dict.fromkeys(_faces(channels))), 0.0
     for channel, spans, axis, outwards in faces[:: math.ceil(len(faces) / _MOST_FACES) or 1]:
         at = spans[axis][-1 if outwards > 0 else 0]
         inside = int(np.clip(at - outwards * _TAPER_VOXELS, 0, channels[channel].shape[axis] - 1))
         # An empty plane before the tissue is usual, and a copy that stops loses what comes after.
         may_be_sparse = outwards > 0 or channels[channel].side[axis] > 1
         found = share(channel, spans, axis, at)
-        if found > 0.5 or (may_be_sparse and found > least_share and 2 * found > share(channel, spans, axis, inside)):
+        if may_be_sparse and least_share < found <= 0.5 and 2 * found > share(channel, spans, axis, inside):
+            cut_voxels += found * math.prod(map(len, spans)) / len(spans[axis])
+        if found > 0.5 or cut_voxels > _CHANCE_VOXELS:
             return f"channel {channel} breaks off at {'zyx'[axis]} = {at}, where a chunk is missing"
     return None
 
