@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import h5py
@@ -11,15 +12,27 @@ import openslide
 import zarr
 
 from full_size import SLAB, write_large_slide, write_wide_volume
-from pathio import Biopsy, Patching, ReadOptions, SlideTiles, Tiling, find_tissue, open_slide, open_volume
-from pathio.biopsy.patches import cut_biopsy
-from pathio.parallel import usable_cores
+from pathio import (
+    WINDOWS,
+    Biopsy,
+    Patching,
+    ReadOptions,
+    SlideTiles,
+    Tiling,
+    cut_biopsy,
+    find_tissue,
+    open_slide,
+    open_volume,
+    usable_cores,
+)
 from workspace import timed, workspace
 
 
 def show(name, work):
+    started = time.process_time()
     count, seconds = timed(work)
-    print(f"  {name:52} {count / seconds:6.0f} patches a second", flush=True)
+    cpu_seconds = time.process_time() - started
+    print(f"  {name:52} {count / seconds:6.0f} patches a second, {count / cpu_seconds:6.0f} a CPU-second", flush=True)
 
 
 def volume(path):
@@ -27,9 +40,9 @@ def volume(path):
     return sum(len(cut.pixels) for _, cut in cut_biopsy(biopsy, range(biopsy.n_slices), Patching(), usable_cores()))
 
 
-def slide(path):
-    tiles = SlideTiles(opened := open_slide(path), find_tissue(opened), Tiling())
-    return sum(len(columns) for _, columns, _ in tiles.sharp_rows(range(len(tiles.share)), usable_cores()))
+def slide(path, tiling):
+    tiles = SlideTiles(opened := open_slide(path), find_tissue(opened), tiling)
+    return sum(len(row.columns) for row in tiles.read_rows(range(len(tiles.share)), usable_cores()))
 
 
 def measure(folder):
@@ -43,7 +56,8 @@ def measure(folder):
             "  h5py, slab by slab, pixels only", lambda: 76 * sum(len(s["0/cells"][:]) for s in file["t00000"].values())
         )
     for mpp in (1.0, 0.5):
-        show(f"JPEG slide, {mpp} um a pixel", lambda mpp=mpp: slide(folder / f"{mpp}.tiff"))
+        show(f"JPEG slide, {mpp} um a pixel", lambda mpp=mpp: slide(folder / f"{mpp}.tiff", Tiling()))
+        show("  the same, on each piece's own grid", lambda mpp=mpp: slide(folder / f"{mpp}.tiff", WINDOWS))
         whole, side = openslide.OpenSlide(folder / f"{mpp}.tiff"), round(256 / mpp)
         tiles = (whole.read_region((side * x, side * y), 0, (side, side)) for y in range(10) for x in range(39))
         show("  OpenSlide, tile by tile, pixels only", lambda tiles=tiles: sum(1 for t in tiles if t.convert("RGB")))

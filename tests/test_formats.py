@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 import tifffile
 import torch
+from pathtool.triage.carp3d import feature_files, group_specimens
 
 from pathio import Biopsy, PathioError, Section, find_slides, open_slide, open_volume, stamp
 from pathtool.errors import PathtoolError
 from pathtool.phantom.biopsy import Lesion, PhantomBiopsy
-from pathtool.triage.carp3d import feature_files, group_specimens
 from pathtool.triage.labels import Labels, open_cohort
 
 save = SimpleNamespace(**runpy.run_path(Path(__file__).parents[1] / "packages/pathio/tests/volume_writers.py"))
@@ -88,6 +88,15 @@ def test_convert_keeps_the_options_and_harms_nothing(pathtool, voxels, tmp_path)
     (source / "0/full/0.0.1.1.1").write_bytes(b"torn")
     assert pathtool("convert", source, copy, "--overwrite").status == 1
     assert (stamp([copy]), len(list(tmp_path.iterdir()))) == (before, 2)
+
+
+def test_a_time_point_is_chosen_to_run_or_to_convert(pathtool, risks, biopsies, voxels, tmp_path):
+    series, copy = save.zarr_04(tmp_path, voxels, times=3), tmp_path / "copy.ome.zarr"
+    assert json.loads(pathtool("info", series, "--json").out)["time_points"] == 3
+    assert "--time" in pathtool("convert", series, copy).err
+    assert pathtool("convert", series, copy, "--time", 2).status == 0
+    np.testing.assert_array_equal(open_volume(copy).read([0, 1]), save.over_time(voxels, 3)[2])
+    assert risks(series, "--time", 2) == risks(copy)
 
 
 def test_ome_zarr_by_its_url(pathtool, risks, served, tiny, voxels, tmp_path):

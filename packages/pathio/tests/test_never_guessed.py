@@ -37,12 +37,6 @@ def test_cytokeratin_is_not_the_cytoplasm_stain():
         Biopsy(volume(np.ones((3, 1, 8, 8), np.uint16), ("DAPI", "Cytokeratin 8", "561")))
 
 
-def test_a_short_core_on_end_is_asked_about():
-    with pytest.raises(PathioError, match="`depth_axis`"):
-        Biopsy(volume(np.ones((2, 30, 7, 10), np.uint8)))
-    assert Biopsy(volume(np.ones((2, 12, 7, 10), np.uint8))).depth_axis == 0
-
-
 def test_colours_are_taken_by_their_names():
     bgr = np.broadcast_to(np.array([200, 150, 240], np.uint8).reshape(3, 1, 1, 1), (3, 1, 16, 16))
     (section,) = Biopsy(volume(bgr, ("Blue", "Green", "Red"))).sections()

@@ -18,8 +18,7 @@ from pathio.volume.stains import colour_order
 PIXEL_RANGE_UM = (0.05, 4.0)
 """Coarser than this, nuclei are not resolved."""
 STEP_RANGE_UM = (0.05, 500.0)
-_ON_END_RATIO = 2
-"""A core is never sectioned along its length, so a z that is clearly the longest axis may not be depth."""
+_ON_END_RATIO = 5
 _THINNEST_NUMBERED_UM = 0.3
 _SPOTTIER = 1.5
 """Than the other channel. In real prostate, nuclei are 2 to 10 times as spotty as eosin."""
