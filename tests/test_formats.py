@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 import tifffile
 import torch
-from pathtool.triage.carp3d import feature_files, group_specimens
 
+from pathfeat import PathfeatError
+from pathfeat.carp3d import find_slice_files, group_specimens
 from pathio import Biopsy, PathioError, Section, find_slides, open_slide, open_volume, stamp
-from pathtool.errors import PathtoolError
 from pathtool.phantom.biopsy import Lesion, PhantomBiopsy
 from pathtool.triage.labels import Labels, open_cohort
 
@@ -218,7 +218,7 @@ def test_real_slides(pathtool, real_data, slides, tmp_path):
 def test_real_patches_and_carp3d_features(real_data):
     patches = find_slides(real_data / "tiles")
     assert (len(patches), {open_slide(path).shape for path in patches}) == (200, {(345, 345)})
-    specimens = group_specimens(feature_files(real_data / "otls/carp3d_features"), None)
+    specimens = group_specimens(find_slice_files(real_data / "otls/carp3d_features"), None)
     assert [[found.features(i).shape[1:] for i in range(len(found.slices))] for found in specimens] == [
         [(1, 768)] * 5
     ] * 11
@@ -227,7 +227,7 @@ def test_real_patches_and_carp3d_features(real_data):
 def test_carp3d_files_have_two_shapes_and_run_no_code(tmp_path):
     for number, content in enumerate((torch.ones(3, 4), torch.ones(3, 2, 4), partial(print, "ran"))):
         torch.save(content, tmp_path / f"a_{number}.pt")
-    (specimen,) = group_specimens(feature_files(tmp_path), None)
+    (specimen,) = group_specimens(find_slice_files(tmp_path), None)
     assert [specimen.features(i).shape for i in (0, 1)] == [(3, 1, 4), (3, 2, 4)]
-    with pytest.raises(PathtoolError, match="UnpicklingError"):
+    with pytest.raises(PathfeatError, match="UnpicklingError"):
         specimen.features(2)

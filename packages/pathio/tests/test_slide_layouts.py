@@ -75,7 +75,7 @@ LAYOUTS = {
     "12 bits at the top.ome.tif": lambda path: tiff(path, RGB.astype("u2") << 8, metadata={"SignificantBits": 12}),
     "14 bits unstated.tif": lambda path: tiff(path, RGB.astype("u2") << 6),
     "12 bits in strips.tif": lambda path: tiff(path, RGB.astype("u2") << 4, tile=None),
-    "12 bits.zarr": lambda path: ome_zarr(path, [RGB.astype("u2") << 4]),
+    "12 bits.zarr": lambda path: ome_zarr(path, [RGB.astype("u2") << 4], names="RGB"),
     "tagged rgb.tif": lambda path: tiff(path, RGB, "RGB", **JPEG),
     "tagged rgb.ome.tif": lambda path: tiff(path, RGB, "RGB", subsampling=(1, 1), **JPEG),
     "tagged rgb.svs": lambda path: tiff(path, RGB, "RGB", **JPEG, **APERIO),
@@ -100,6 +100,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_every_layout_gives_the_same_picture_at_every_scale(tmp_path, name):
     with open_slide(LAYOUTS[name](tmp_path / name), None if name.endswith(".svs") else 1) as slide:
+        assert is_slide(slide.path)
         for times in (1, 2, 4, 8, 16):
             assert np.abs(slide.overview(times).astype(int) - shrunk(times)).mean() < 1.5
             assert not slide.unscanned(times).any()

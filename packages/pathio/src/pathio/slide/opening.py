@@ -69,7 +69,7 @@ def is_slide(path: str | Path) -> bool:
             from pathio.volume.zarr_image import ZarrImage
 
             with closing(ZarrImage(path)) as image:
-                return image.level(0).is_colour_plane
+                return image.level(0).is_colour_plane(image.labels)
         if suffix in TIFFS:
             from pathio.volume.tiff_stack import is_rgb, open_tiff, view_of
 
@@ -77,7 +77,7 @@ def is_slide(path: str | Path) -> bool:
                 series = tiff.series[0]
                 if series.axes in ("YXS", "SYX"):
                     return is_rgb(series.keyframe)
-                return bool(ome) and view_of(path, series).is_colour_plane
+                return ome is not None and view_of(path, series).is_colour_plane(ome.describe(1)[0])
         if suffix in PICTURES:
             from pathio.volume.slice_files import has_colour
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pathio.errors import PathioError
 from pathio.holes import Stored
 from pathio.volume.record import Region
+from pathio.volume.stains import colour_order
 
 FEW_CHANNELS = 4
 """An unnamed axis longer than this is taken for depth."""
@@ -58,9 +59,10 @@ class NamedAxes:
         chosen._time = time
         return chosen
 
-    @property
-    def is_colour_plane(self) -> bool:
-        return self.shape[0] == self.time_points == 1 and self.n_channels == 3 and self.dtype == np.uint8
+    def is_colour_plane(self, names: Sequence[str | None]) -> bool:
+        """Three channels of 16 bits are fluorescence, unless they are named as colours."""
+        colours = (self.n_channels == 3 and self.dtype == np.uint8) or colour_order(names) is not None
+        return self.shape[0] == self.time_points == 1 and colours
 
     def stored(self, channel: int) -> Stored | None:
         """The channel's chunks along z, y and x, if the array knows which it has."""
