@@ -98,7 +98,7 @@ def test_false_colour_has_white_glass_pink_stroma_and_purple_nuclei():
     red, green, blue = rgb[plane[0] > 5000].mean(0)
     assert blue > green < red < 110
     np.testing.assert_array_equal(
-        cut_patches(Section(0, plane, (1, 1)), Patching(colour="he")).pixels[0], rgb[:256, :256]
+        cut_patches(Section(0, plane, (1, 1)), Patching(colour="he", upright=False)).pixels[0], rgb[:256, :256]
     )
 
 
@@ -129,8 +129,8 @@ def test_channel_choice(names, options, expected):
     [
         ((1, 8, 8), {"channels": ("0",)}, "only one channel"),
         ((1, 8, 8), {"channels": ("0", "1", "2")}, "`nuclear` and `cytoplasm`"),
-        ((1, 8, 8), {"voxel_um": None}, "`voxel_um`"),
-        ((1, 8, 8), {"voxel_um": (1e5, 1e4, 1e4)}, "`voxel_um`"),
+        ((1, 8, 8), {"voxel_um": None}, "`voxel_um"),
+        ((1, 8, 8), {"voxel_um": (1e5, 1e4, 1e4)}, "`voxel_um"),
         ((900, 40, 50), {}, "`depth_axis`"),
     ],
 )
@@ -154,3 +154,58 @@ def test_openslide_reads_a_written_section_at_its_pixel_size(tmp_path):
         assert float(slide.properties["openslide.mpp-x"]) == pytest.approx(0.88)
         assert slide.level_count == 4
         np.testing.assert_array_equal(np.asarray(slide.read_region((0, 0), 0, (1100, 700)))[..., :3], rgb)
+
+
+@pytest.mark.parametrize(
+    "seams",
+    [
+        lambda y, x: 60 * ((y // 256 + x // 256) % 2),
+        lambda y, x: 90 * ((y // 203 + x // 150) % 3),
+        lambda y, x: 80 * (x % 200 < 24) + 0 * y,
+    ],
+    ids=["chequerboard", "three_levels", "overlaps"],
+)
+def test_seams_between_fields_are_not_tissue(seams):
+    steps = seams(*np.ogrid[:512, :512])
+    medium = np.random.default_rng(0).normal(100, 8, (2, 512, 512)) + steps
+    assert not Section(0, medium.astype(np.uint16), (1, 1)).survey.has_tissue
+    assert len(cut_patches(Section(0, (tissue_plane() + steps).astype(np.uint16), (1, 1)), Patching()).pixels) == 2
+
+
+def fading_error(plane, dark, axis, patching):
+    """The mean change in the cytoplasm's grey levels when the light falls to a quarter."""
+    light = np.geomspace(1, 1 / 4, plane.shape[axis]).reshape((-1, 1) if axis == 1 else -1)
+    faded = (dark + (plane - float(dark)) * light).astype(np.uint16)
+    even, uneven = (cut_patches(Section(0, p, (1, 1)), patching).pixels[..., 1] for p in (plane, faded))
+    return np.abs(even.astype(int) - uneven).mean()
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_fading_light_sheet_is_evened_out(axis):
+    plane = np.tile(tissue_plane()[:, :256], (1, 2, 2))
+    plane[:, :40] = tissue_plane()[:, -40:, :1]
+    assert fading_error(plane, 100, axis, Patching(upright=False)) < 6
+    assert fading_error(plane, 100, axis, Patching(upright=False, even_light=False)) > 30
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_fade_over_the_real_plane_is_evened_out(real_data, axis):
+    (section,) = Biopsy(open_volume(real_data / "otls/prostate_plane"), ReadOptions((1, 1, 1))).sections()
+    assert fading_error(section.pixels, 280, axis, Patching(upright=False)) < 6
+    assert section.exposure_warning is None
+
+
+@pytest.mark.parametrize("colour", ["fluorescence", "he"])
+def test_swapping_y_and_x_gives_the_same_patches(colour):
+    plane = tissue_plane()[:, :, :456]
+    along, across = (cut_patches(Section(0, p, (1, 1)), Patching(colour=colour)) for p in (plane, plane.swapaxes(1, 2)))
+    assert along.positions.tolist() == across.positions[:, ::-1].tolist() == [[0, 0], [0, 1]]
+    assert np.abs(along.pixels.astype(int) - across.pixels).max() <= 1
+
+
+@pytest.mark.parametrize("ceiling", [255, 4095, 65535])
+def test_clipped_nuclei_are_reported_at_any_bit_depth(ceiling):
+    plane = tissue_plane()
+    assert Section(0, plane, (1, 1)).exposure_warning is None
+    plane[0] = (plane[0] * (ceiling / 4000)).clip(0, ceiling)
+    assert "saturated: in slice 0, 6% of the tissue" in Section(0, plane, (1, 1)).exposure_warning

@@ -42,10 +42,12 @@ def test_sections_keep_their_own_colours_and_have_tissue(tmp_path):
     blank, _, second, _ = biopsy.sections()
     assert not blank.survey.has_tissue
     np.testing.assert_array_equal(second.false_colour(), section(0, 1))
-    np.testing.assert_array_equal(cut_patches(second, Patching(colour="he")).pixels, [section(0, 1)[:256]])
+    np.testing.assert_array_equal(
+        cut_patches(second, Patching(colour="he", upright=False)).pixels, [section(0, 1)[:256]]
+    )
     np.testing.assert_array_equal(second.false_colour_region(slice(5, 99), slice(9, 300)), section(0, 1)[5:99, 9:])
     assert second.false_colour_region(slice(5, 99), slice(9, 300), 2).shape == (24, 62, 3)
-    (unmixed,) = cut_patches(second, Patching()).pixels
+    (unmixed,) = cut_patches(second, Patching(upright=False)).pixels
     np.testing.assert_array_equal(unmixed[..., 0] > 128, section(0, 1)[:256, :, 0] == 90)
 
 

@@ -18,6 +18,9 @@ from pathtool.encoding.recipe import Compute, Recipe, reading_threads
 from pathtool.progress import Advance, Progress
 from pathtool.results import Settings
 
+VERSION_1_PATCHING = {"even_light": False, "upright": False}
+"""What version 1 did, where `Patching` now has a choice."""
+
 
 class Stack(ABC):
     path: Path
@@ -82,7 +85,9 @@ class PixelStack(Stack):
         shape = (len(self.slices), self.grid[0] * self.grid[1])
         self.biopsy.volume.check_whole(self.biopsy.channels)
         # Version 1 overlaid BigDataViewer's channels without their shifts.
-        formerly = None if "BigDataViewer" in self.biopsy.volume.format else how | {"input": location(self.path)}
+        is_as_then = "BigDataViewer" not in self.biopsy.volume.format and VERSION_1_PATCHING.items() <= how.items()
+        then = {name: value for name, value in how.items() if name not in VERSION_1_PATCHING}
+        formerly = then | {"input": location(self.path)} if is_as_then else None
         return open_store(self.source.compute.cache, volume_name(self.path), self.identity, shape, how, formerly)
 
     def missing(self, indices: Iterable[int]) -> list[int]:
@@ -107,6 +112,11 @@ class PixelStack(Stack):
         """Each patch's top left corner as y, x um, and its tissue in square millimetres."""
         (cells, share), side = read_tissue(self.store, index), self.patching.patch_um
         return np.column_stack(np.divmod(cells, self.grid[1])) * float(side), share * (side / 1000) ** 2
+
+    def exposure_warning(self) -> str | None:
+        """From a few slices, so that it is told even when all the features are in the cache."""
+        sections = self.biopsy.sections(len(self.slices) * quarter // 4 for quarter in (1, 2, 3))
+        return next(filter(None, (section.exposure_warning for section in sections)), None)
 
     def _groups(self, indices: Sequence[int]) -> Iterator[PatchGroup]:
         for index, patches in cut_biopsy(self.biopsy, indices, self.patching, reading_threads(self.source.encoder)):

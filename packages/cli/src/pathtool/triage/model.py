@@ -11,10 +11,11 @@ from pathfeat import choose_device
 from pathio import Patching, ReadOptions
 from pathtool.encoding.reading import merge_reading
 from pathtool.encoding.recipe import Recipe
-from pathtool.encoding.volumes import PixelStack, Stack, VolumeEncoder
+from pathtool.encoding.volumes import VERSION_1_PATCHING, PixelStack, Stack, VolumeEncoder
 from pathtool.errors import PathtoolError
 from pathtool.files import StrPath
 from pathtool.model_folder import Card
+from pathtool.records import Json
 from pathtool.trained import EncoderRecord, LoadedModel, TrainedOn
 from pathtool.triage.labels import Cohort, Labels, open_cohort
 from pathtool.triage.training_options import TrainingOptions
@@ -39,6 +40,10 @@ class TriageCard(Card):
     reading: TrainingOptions
     classifier: dict[str, str | int | float | None]
     training: TrainingSummary
+
+    @classmethod
+    def from_version_1(cls, stored: Json) -> Json:
+        return stored | {"preprocessing": stored["preprocessing"] and stored["preprocessing"] | VERSION_1_PATCHING}
 
 
 class TriageModel(LoadedModel[TriageCard]):
@@ -75,9 +80,11 @@ class TriageModel(LoadedModel[TriageCard]):
             yield cohort
 
     def cautions(self, stack: Stack) -> list[str]:
-        """What a result on this volume must say of the model."""
-        of_pixels = self.card.reading.cautions(stack.biopsy) if isinstance(stack, PixelStack) else []
-        return [*of_pixels, *filter(None, [self.card.training.caution()])]
+        """What a result on this volume must say of it, and of the model."""
+        notes = [self.card.training.caution()]
+        if isinstance(stack, PixelStack):
+            notes = [*self.card.reading.cautions(stack.biopsy), stack.exposure_warning(), *notes]
+        return list(filter(None, notes))
 
     def check_kind(self, path: Path, is_volume: bool) -> None:
         """Features of equal width from two pipelines are still not the same features."""

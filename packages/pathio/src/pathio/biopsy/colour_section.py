@@ -25,6 +25,11 @@ class ColourSection(Section):
     def resampled(self, pixel_um: float) -> list[NDArray[Any]]:
         return self._unmixed.resampled(pixel_um)
 
+    @property
+    def clipped_share(self) -> float:
+        """The colours no longer say what the camera saw."""
+        return 0.0
+
     def false_colour(self, pixel_um: float | None = None) -> NDArray[np.uint8]:
         return np.asarray(cv2.merge(self._colours.resampled(pixel_um or min(self.pixel_um))), np.uint8)
 

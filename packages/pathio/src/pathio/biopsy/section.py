@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from pathio.biopsy.false_colour import false_colour, levelling_gain, stain
 from pathio.biopsy.survey import Survey, survey
 
+_MOST_CLIPPED = 0.03
+"""Of the tissue. A patch's own window clips the brightest hundredth in any case."""
+
 
 @dataclass(frozen=True, eq=False)
 class Section:
@@ -27,6 +30,26 @@ class Section:
     def survey(self) -> Survey:
         """Where the tissue is and how bright. It depends on this slice alone."""
         return survey(*self.resampled(1.0))
+
+    @cached_property
+    def even_survey(self) -> Survey:
+        """The same, once the fading of the light across the slice is undone."""
+        return survey(*self.resampled(1.0), even_light=True)
+
+    @property
+    def clipped_share(self) -> float:
+        """Of the tissue, what the nuclear channel has at its very highest value."""
+        nuclear, tissue = self._usable[0], self.survey.mask.mean()
+        return min(1.0, float(np.mean(nuclear == nuclear.max()) / tissue)) if tissue and np.ptp(nuclear) else 0.0
+
+    @property
+    def exposure_warning(self) -> str | None:
+        if (share := self.clipped_share) <= _MOST_CLIPPED:
+            return None
+        return (
+            f"The nuclear channel is saturated: in slice {self.index}, {share:.0%} of the tissue is clipped at its "
+            "highest value, so risks may be wrong. Image or export it again with a lower exposure."
+        )
 
     def false_colour(self, pixel_um: float | None = None) -> NDArray[np.uint8]:
         """The section in H&E colours (RGB), at full resolution unless a pixel size is given."""

@@ -13,12 +13,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pathio.biopsy.shading import shading_gain
+
 CELL_UM = 8
 _SAMPLE_PIXELS = 100_000
 _NOISE_MARGIN = 4.0
 _BACKGROUND_MARGIN = 0.15
 _TISSUE_LEVEL_SHARE = 0.15
 _FEWEST_DETAILED_CELLS = 9
+_BOTH_WAYS_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Survey:
     """Mean cytoplasm intensity in each cell."""
     nuclear: Levels
     cytoplasm: Levels
+    gain: NDArray[np.float32] | None = None
+    """For each cell, what evens out the light above the background. If there is one, the levels are those after it."""
 
     @property
     def has_tissue(self) -> bool:
@@ -55,7 +60,7 @@ class Survey:
         return first, second
 
 
-def survey(nuclear: NDArray[Any], cytoplasm: NDArray[Any]) -> Survey:
+def survey(nuclear: NDArray[Any], cytoplasm: NDArray[Any], *, even_light: bool = False) -> Survey:
     """Survey a slice whose pixels are 1 um."""
     # A part of a cell at the edge takes after its neighbour, which saves copying the slice to pad it.
     rim = [(0, int(size > CELL_UM and size % CELL_UM > 0)) for size in nuclear.shape]
@@ -66,12 +71,18 @@ def survey(nuclear: NDArray[Any], cytoplasm: NDArray[Any]) -> Survey:
     if not imaged.any():
         imaged = np.ones_like(imaged)
     background, noise = _background(cytoplasm, cells, imaged)
-    mask = _tissue(cells, imaged, background, noise)
+    bright = _bright_tissue(cells, imaged, background, noise)
+    signal = cells - np.float32(background)
+    mask, gain = _without_haze(signal, bright), None
+    if even_light and mask.any():
+        gain = shading_gain(signal, mask)
+        mask = _without_haze(signal * gain, bright)
     return Survey(
         np.pad(mask, rim, "edge"),
         np.pad(cells, rim, "edge"),
-        _levels(nuclear, mask, *_background(nuclear, nuclear_cells, imaged)),
-        _levels(cytoplasm, mask, background, noise),
+        _levels(nuclear, mask, gain, *_background(nuclear, nuclear_cells, imaged)),
+        _levels(cytoplasm, mask, gain, background, noise),
+        None if gain is None else np.pad(gain, rim, "edge"),
     )
 
 
@@ -110,27 +121,44 @@ def _background(image: NDArray[Any], cells: NDArray[np.float32], imaged: NDArray
     return level, max(float(noise), rounding)
 
 
-def _tissue(
+def _bright_tissue(
     cells: NDArray[np.float32], imaged: NDArray[np.bool_], background: float, noise: float
 ) -> NDArray[np.bool_]:
-    threshold = background + max(_NOISE_MARGIN * noise, _BACKGROUND_MARGIN * background)
-    bright = cells > threshold
+    """The cells that stand clear of the background; none, unless they have the detail of tissue."""
+    bright = cells > background + max(_NOISE_MARGIN * noise, _BACKGROUND_MARGIN * background)
     # Uneven illumination and haze are bright too, but smooth. The median removes hot pixels and dust.
     clean = cv2.medianBlur(cells, 3)
-    detail = (np.abs(clean - cv2.blur(clean, (5, 5))) > np.maximum(2 * noise, 0.01 * clean)) & _eroded(imaged, 5)
+    least = np.maximum(2 * noise, 0.01 * clean)
+    detail = (np.abs(clean - cv2.blur(clean, (5, 5))) > least) & _eroded(imaged, 5) & bright
     detail[:2] = detail[-2:] = detail[:, :2] = detail[:, -2:] = False  # A blur bends a slope at the edge.
-    if np.count_nonzero(detail & bright) <= max(_FEWEST_DETAILED_CELLS, 0.01 * np.count_nonzero(bright)):
+    detailed = np.count_nonzero(detail)
+    if detailed <= max(_FEWEST_DETAILED_CELLS, 0.01 * np.count_nonzero(bright)):
         return np.zeros_like(bright)
-    (level,) = _percentiles(cells[bright], 75)
-    return cells > max(threshold, background + _TISSUE_LEVEL_SHARE * (level - background))
+    # A seam between stitched fields is an edge too, but along its length nothing changes.
+    down, across = (cv2.morphologyEx(clean, cv2.MORPH_GRADIENT, np.ones(line, np.uint8)) for line in ((3, 1), (1, 3)))
+    both_ways = np.count_nonzero(detail & (np.minimum(down, across) > least))
+    return bright if both_ways > _BOTH_WAYS_SHARE * detailed else np.zeros_like(bright)
 
 
-def _levels(image: NDArray[Any], mask: NDArray[np.bool_], background: float, noise: float) -> Levels:
+def _without_haze(signal: NDArray[np.float32], bright: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return bright & (signal > _TISSUE_LEVEL_SHARE * _percentiles(signal[bright], 75)[0]) if bright.any() else bright
+
+
+def _finer(cells: NDArray[Any], times: int) -> NDArray[Any]:
+    return cells.repeat(times, 1).repeat(times, 0) if times > 1 else cells
+
+
+def _levels(
+    image: NDArray[Any], mask: NDArray[np.bool_], gain: NDArray[np.float32] | None, background: float, noise: float
+) -> Levels:
     # A regular sample of each tissue cell fixes a percentile as well as every pixel would.
     tissue_pixels = np.count_nonzero(mask) * CELL_UM**2
     step = next((s for s in (8, 4) if tissue_pixels // s**2 >= _SAMPLE_PIXELS), 2)
-    inside = mask.repeat(CELL_UM // step, 0).repeat(CELL_UM // step, 1)
+    inside = _finer(mask, CELL_UM // step)
     sample = image[::step, ::step][inside]
+    if gain is not None:
+        gains = _finer(gain, CELL_UM // step)[inside]
+        sample = (sample - np.float32(background)) * gains + np.float32(background)
     median, top = _percentiles(sample, 50, 99) if sample.size else (background, background)
     # Without tissue there is only noise, and it must come out as blank glass.
     least_span = noise * (10 if sample.size else 200)
