@@ -110,7 +110,7 @@ def test_ome_zarr_by_its_url(pathtool, risks, served, tiny, voxels, tmp_path):
     assert risks(url) == risks(local)
     (tmp_path / "t.csv").write_text(f"patient,volume,slice,label\na,{url},0,1\na,{url},1,0")
     with open_cohort(Labels(tmp_path / "t.csv")) as cohort:
-        assert [source.n_slices for source in cohort.sources] == [3]
+        assert [source.biopsy.n_slices for source in cohort.sources] == [3]
     assert "no OME-Zarr image is there" in pathtool("info", f"{address}/none.zarr").err
     assert "cannot be reached" in pathtool("info", f"{address}/forbidden.zarr").err
     description = folder / "v.zarr/0/full/.zarray"
@@ -149,7 +149,7 @@ def test_false_coloured_sections_go_through_sections_train_and_run(pathtool, ris
         options = ["--out", tmp_path / colour, "--colour", colour, "--hidden", 8, *size, *tiny]
         ran = pathtool("triage", "train", table, *options)
         assert ran.status == 0, ran.err
-        assert np.shape(risks(folder / "S0_A", folder / "S1_A", model=tmp_path / colour)) == (2, 3)
+        assert np.shape(risks(folder / "S0_A", folder / "S1_A", *size, model=tmp_path / colour)) == (2, 3)
     assert json.loads((tmp_path / "out/S0_A/result.json").read_text())["settings"]["pixels"] == "false-coloured RGB"
     risks(folder / "S0_A", *size)
     assert "trained on fluorescence" in json.loads((tmp_path / "out/S0_A/result.json").read_text())["warnings"][-1]
