@@ -76,8 +76,12 @@ def test_a_score_depends_on_neither_name_nor_batch_nor_format(run, slides, rgb, 
     write_pyramid(tmp_path / "control.tiff", rgb, 1)
     Image.fromarray(rgb).save(tmp_path / "ihc_requested.png", compress_level=1)
     run(tmp_path / "control.tiff", out="alone")
-    run(slides / "slides/patient-01.tiff", tmp_path / "ihc_requested.png", "--mpp", 1, out="batch")
-    assert result(tmp_path / "alone/control")["score"] == result(tmp_path / "batch/ihc_requested")["score"]
+    shutil.copy(tmp_path / "control.tiff", tmp_path / "suspect.tiff")
+    others = slides / "slides/patient-01.tiff", tmp_path / "suspect.tiff", tmp_path / "ihc_requested.png"
+    run(*others, "--mpp", 1, "--cache", tmp_path / "cache", out="batch")
+    alone, *batch = (result(tmp_path / n)["score"] for n in ("alone/control", "batch/suspect", "batch/ihc_requested"))
+    # A pyramid's overview is rounded level by level, so a piece's stain is measured a little differently.
+    assert batch == [alone, pytest.approx(alone, abs=0.005)]
 
 
 def test_foci_land_on_the_same_tissue_at_any_pixel_size(run, slides, tmp_path):

@@ -50,14 +50,14 @@ def pixels(tiles):
     return np.concatenate([row.pixels for row in tiles.read_rows(range(len(tiles.share)))]).astype(np.int16)
 
 
-def assert_same_tiles(first, second, times=1):
+def assert_same_tiles(first, second, times=1, share=1.0):
     """To a pixel's shift, which differs far less than another tile or another orientation does."""
     small = (
         np.stack([cv2.resize(t, (16, 16), interpolation=cv2.INTER_AREA) for t in pixels(s)]) for s in (first, second)
     )
     ours, theirs = small
     assert len(theirs) == times * len(ours)
-    assert np.abs(theirs[:, None] - ours).mean((2, 3, 4)).min(1).max() < 2
+    assert (np.abs(theirs[:, None] - ours).mean((2, 3, 4)).min(1) < 2).mean() >= share
 
 
 @settings(max_examples=6)
@@ -83,6 +83,13 @@ def test_tint_and_what_lies_on_the_glass_change_no_tile():
     assert np.abs(pixels(other) - pixels(clean)).max() <= 2
 
 
+def test_each_piece_is_balanced_by_its_own_stain_alone():
+    rgb = core()
+    faded = (GLASS * (rgb / GLASS) ** np.array([0.7, 0.8, 1.2])).round().astype(np.uint8)
+    # Another stain can turn the odd tile another way up.
+    assert_same_tiles(tiled(rgb, DEFAULT), tiled(np.vstack([rgb, on_glass(faded, top=40)]), DEFAULT), 2, share=0.9)
+
+
 def test_a_narrow_core_takes_one_row_of_tiles_wherever_it_lies():
     rgb = on_glass(core(width=700)[200:390], top=160, bottom=200)
     assert (len(tiled(rgb).positions), len(tiled(rgb, Tiling()).positions)) == (5, 10)
@@ -93,9 +100,9 @@ def test_a_window_inside_the_tissue_is_the_mean_of_its_own_pixels(tiling):
     tiles = tiled(core(), tiling)
     windows, features = scored(tiles)
     full = np.flatnonzero(windows.share > 0.999)
-    plain = [
-        tiles.read(centre, tiling.side_um, round(tiling.side_um)).mean((0, 1)) for centre in windows.centres_um[full]
-    ]
+    rim = np.repeat([0.6, 1, 0.6] if tiling.window_um else [1, 1], round(tiling.step_um))
+    squares = (tiles.read(centre, tiling.side_um, len(rim)) for centre in windows.centres_um[full])
+    plain = [np.average(square, (0, 1), np.outer(rim, rim)) for square in squares]
     assert len(full) >= 4
     np.testing.assert_allclose(features[full], plain, atol=0.1)
     assert set(windows.pieces) == {1}

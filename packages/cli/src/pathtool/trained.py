@@ -9,8 +9,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from mil3d.metrics import Estimate
 from pathfeat import Encoder, EncoderChoice
-from pathio import InputId
-from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe
+from pathio import InputId, Tiling
+from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe
 from pathtool.errors import PathtoolError, UsageError
 from pathtool.files import StrPath
 from pathtool.model_folder import Card, read_card
@@ -43,7 +43,7 @@ class EncoderRecord(Record):
             preprocessing_version=PREPROCESSING_VERSION,
         )
 
-    def load(self, model: "LoadedModel[Any]") -> Encoder:
+    def load(self, model: "LoadedModel[Any]", tiling: Tiling | None = None) -> Encoder:
         """The very encoder that the model was trained on, or an error."""
         folder, compute = model.folder, model.compute
         if self.preprocessing_version != PREPROCESSING_VERSION:
@@ -59,7 +59,8 @@ class EncoderRecord(Record):
                 f"Leave out --precision, or train with --precision {precision}."
             )
         files = kept if precision == "int8" else {**kept, **model.weights}
-        encoder = replace(compute, precision=precision).load(Recipe(model.given_encoder or self.name, weights=files))
+        recipe = SlideRecipe(model.given_encoder or self.name, tiling or Tiling(), weights=files)
+        encoder = replace(compute, precision=precision).load(recipe)
         if encoder.precision != self.precision:
             log.info("%s: was trained on %s features, and is given %s ones.", folder, self.precision, encoder.precision)
         if encoder.weights_sha256 != self.weights_sha256:

@@ -19,7 +19,7 @@ def demo(
     job: Annotated[Literal["triage", "ihc"] | None, typer.Argument(help="Default: both.")] = None,
     out: o.Out = Path("pathtool-demo"),
     seed: o.Seed = 0,
-    encoder: o.Encoder = "resnet50",
+    encoder: o.Encoder = None,
     weights: o.Weights = None,
     device: o.Device = "auto",
 ) -> None:
@@ -28,9 +28,9 @@ def demo(
     from pathtool.demo.triage import demo_triage
 
     compute = o.Hardware(device).compute_in(out / "cache")
-    stamp = f"Synthetic data made by pathtool demo, seed {seed}, encoder {encoder}. It can be deleted.\n"
+    volumes, slides = o.VolumeFeatures(encoder, weights).recipe(), o.SlideFeatures(encoder, weights).recipe()
     if job != "ihc":
-        found = demo_triage(_claim(out / "triage", stamp), compute, o.VolumeFeatures(encoder, weights).recipe(), seed)
+        found = demo_triage(_claim(out / "triage", seed, volumes.encoder), compute, volumes, seed)
         lesion = found.unseen.lesion
         assert lesion is not None
         typer.echo(
@@ -41,15 +41,16 @@ def demo(
             typer.echo(f"  {rank}. {chosen.depth_um:3.0f} um, risk {chosen.risk:.2f}: {truth}")
         typer.echo(f"Open {found.result.report}")
     if job != "triage":
-        results = demo_ihc(_claim(out / "ihc", stamp), compute, o.SlideFeatures(encoder, weights).recipe(), seed)
+        results = demo_ihc(_claim(out / "ihc", seed, slides.encoder), compute, slides, seed)
         show_decisions(results)
         site = shlex.quote(str(out / "ihc" / "site.toml"))
         typer.echo(f"A laboratory in shadow mode is ready:\n  pathtool ihc watch {site} --once")
         typer.echo(f"  pathtool ihc orders {site}")
 
 
-def _claim(folder: Path, stamp: str) -> Path:
+def _claim(folder: Path, seed: int, encoder: object) -> Path:
     """The folder, if it is new or this very demo's. A demo never writes among other files."""
+    stamp = f"Synthetic data made by pathtool demo, seed {seed}, encoder {encoder}. It can be deleted.\n"
     readme = folder / "README.txt"
     if folder.exists() and any(folder.iterdir()) and not (readme.is_file() and readme.read_text() == stamp):
         raise UsageError(f"{folder}: holds something other than this demo. Give another --out.")

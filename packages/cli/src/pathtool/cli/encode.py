@@ -1,5 +1,6 @@
 """`pathtool encode`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -31,9 +32,9 @@ def encode(
     from pathtool.encoding.encode import Encoding
 
     compute = hardware.compute_in(out)
-    outcomes = Encoding(compute, volumes.recipe(), slides.recipe(), reading.options(), mpp, file_format, overwrite).run(
-        paths
-    )
+    # Files for other tools default to the encoder that those tools have.
+    recipe = (replace(slides, encoder="resnet50") if file_format == "h5" and not slides.encoder else slides).recipe()
+    outcomes = Encoding(compute, volumes.recipe(), recipe, reading.options(), mpp, file_format, overwrite).run(paths)
     for path in outcomes.done.values():
         typer.echo(path)
     finish(outcomes)

@@ -1,6 +1,6 @@
 """Options that several commands share, declared once, and the records they make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -31,9 +31,12 @@ Mpp = Annotated[
     float | None, in_panel("Slides", min=0.01, max=1000, help="Micrometres a pixel, instead of the file's.")
 ]
 Encoder = Annotated[
-    str,
+    str | None,
     in_panel(
-        "Features", help="resnet50, ctranspath, uni, virchow2, h-optimus-0, gigapath, a timm model, or A+B for both."
+        "Features",
+        metavar="NAME",
+        help="Such as resnet50, phikon, uni2-h, midnight, a timm model, hf-hub:OWNER/NAME, or A+B for both. "
+        "Default: resnet18 for slides, and resnet50 for volumes and .h5 files.",
     ),
 ]
 Weights = Annotated[
@@ -65,7 +68,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class _Features:
-    encoder: Encoder = "resnet50"
+    encoder: Encoder = None
     weights: Weights = None
     patch_um: Annotated[float, in_panel("Features", min=32, max=1024, help="A patch's side.")] = 256.0
 
@@ -85,11 +88,17 @@ class VolumeFeatures(_Features):
         from pathtool.encoding.recipe import Recipe
 
         patching = Patching(self.patch_um, self.normalisation, self.colour)
-        return Recipe(self.encoder, patching, self.augmentations, weights_by_name(self.weights))
+        return Recipe(self.encoder or Recipe.encoder, patching, self.augmentations, weights_by_name(self.weights))
 
 
 @dataclass(frozen=True)
 class SlideFeatures(_Features):
+    window_um: Annotated[
+        float | None, in_panel("Slides", min=4, help="The side of what is scored. Default: three quarters of a patch.")
+    ] = None
+    stride_um: Annotated[
+        float | None, in_panel("Slides", min=4, help="The step between windows. Default: a quarter of a patch.")
+    ] = None
     normalise_stain: Annotated[
         bool, in_panel("Slides", "--normalise-stain", help="Repaint each slide in standard stains.")
     ] = False
@@ -98,14 +107,18 @@ class SlideFeatures(_Features):
     ] = None
 
     def recipe(self) -> "SlideRecipe":
-        from pathio import Tiling
+        from pathio import WINDOWS
         from pathtool.encoding.recipe import SlideRecipe
         from pathtool.encoding.segmenters import segmenter_file
 
         mask = segmenter_file(self.segmenter) if self.segmenter else None
-        return SlideRecipe(
-            self.encoder, Tiling(self.patch_um, self.normalise_stain), mask, weights_by_name(self.weights)
+        scale = self.patch_um / WINDOWS.tile_um
+        stride = self.stride_um or scale * WINDOWS.step_um
+        window = self.window_um or stride * max(1, round(scale * WINDOWS.side_um / stride))
+        tiling = replace(
+            WINDOWS, tile_um=self.patch_um, normalise_stain=self.normalise_stain, window_um=window, stride_um=stride
         )
+        return SlideRecipe(self.encoder or SlideRecipe.encoder, tiling, mask, weights_by_name(self.weights))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """`pathtool encode`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from pathio import (
     Biopsy,
     ReadOptions,
+    Tiling,
     open_volume,
     slide_name,
     volume_name,
@@ -23,7 +24,7 @@ from pathtool.results.naming import name_inputs
 
 @dataclass(frozen=True)
 class Encoding:
-    """Stores go to `compute.cache`. Both recipes must name the same encoder."""
+    """Stores go to `compute.cache`. HDF5 files have the plain grid that other tools cut."""
 
     compute: Compute
     volumes: Recipe = field(default_factory=Recipe)
@@ -37,13 +38,17 @@ class Encoding:
         """Encode volumes, slides, and folders or tables of them. Each result is a store, or an HDF5 file."""
         slides, volumes = list_either(inputs, self.mpp, self.reading)
         named = name_inputs([*slides, *volumes], lambda path: (slide_name if path in slides else volume_name)(path))
-        source = VolumeEncoder(self.volumes, self.compute)
-        slide_source = SlideEncoder(self.slides, source.encoder, self.compute)
+        recipe = self.slides
+        if self.format == "h5":
+            recipe = replace(recipe, tiling=Tiling(recipe.tiling.tile_um, recipe.tiling.normalise_stain))
+        of_volumes = VolumeEncoder(self.volumes, self.compute) if volumes else None
+        of_slides = SlideEncoder(recipe, self.compute.load(recipe), self.compute) if slides else None
 
         def one(name: str, path: Path) -> Path:
-            if path in slides:
-                return self._slide(name, path, slides[path][0], slide_source)
-            return self._volume(path, volumes[path.absolute()][0], source)
+            if of_slides and path in slides:
+                return self._slide(name, path, slides[path][0], of_slides)
+            assert of_volumes is not None
+            return self._volume(path, volumes[path.absolute()][0], of_volumes)
 
         return run_each(named, one, self.compute.progress, self.compute.scheduler)
 

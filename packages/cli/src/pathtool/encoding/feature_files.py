@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ihcreq import Tiles
 from pathfeat import PathfeatError
 from pathfeat.foreign import SUFFIXES, FeatureFile, FeatureKind, read_feature_file
 from pathio import MAX_SIDE_PX, PathioError, Slide, decoding, visible
 from pathtool.encoding.slides import EncodedSlide, SlideSource
+from pathtool.encoding.unseen import Account
 from pathtool.errors import PathtoolError
 from pathtool.progress import Progress, silent
 from pathtool.tables.row import Row
@@ -79,7 +81,9 @@ class FeatureFiles(SlideSource):
         if difference := self.kind.difference(file.kind):
             raise PathtoolError(f"{slide.path}: {unlike_training(difference)}")
         area_mm2 = len(file.features) * (side / 1000) ** 2
-        return EncodedSlide(slide, file.features, file.corners_um + side / 2, side, area_mm2, file.blurred_share)
+        centres = file.corners_um + side / 2
+        account = Account(file.blurred_share, centres, side)
+        return EncodedSlide(slide, Tiles(file.features, centres), centres, side, side, area_mm2, account)
 
 
 def unlike_training(difference: str) -> str:

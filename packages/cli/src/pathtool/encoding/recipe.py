@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
-from pathio import Patching, Tiling, usable_cores
+from pathio import WINDOWS, Patching, Tiling, usable_cores
 from pathtool.errors import UsageError
 from pathtool.files import StrPath
 from pathtool.progress import Progress, silent
@@ -40,8 +40,8 @@ class Recipe:
 class SlideRecipe:
     """All that decides a slide's features."""
 
-    encoder: "EncoderChoice" = "resnet50"
-    tiling: Tiling = field(default_factory=Tiling)
+    encoder: "EncoderChoice" = "resnet18"
+    tiling: Tiling = WINDOWS
     segmenter: StrPath | None = None
     """The weights of a learned tissue mask."""
     weights: Mapping[str, StrPath] = field(default_factory=dict)
@@ -70,7 +70,8 @@ class Compute:
         from pathfeat import load_encoder  # Importing torch takes seconds.
 
         weights = {name or str(recipe.encoder): Path(file) for name, file in recipe.weights.items()}
-        return load_encoder(recipe.encoder, weights, self.device, self.precision)
+        cells = recipe.tiling.cells if isinstance(recipe, SlideRecipe) else None
+        return load_encoder(recipe.encoder, weights, self.device, self.precision, cells)
 
 
 def reading_threads(encoder: "Encoder") -> int:

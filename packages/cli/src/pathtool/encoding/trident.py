@@ -16,8 +16,10 @@ def write_trident(path: Path, encoded: EncodedSlide, encoder: str, origin: str, 
     corners = np.round((encoded.centres_um - tile_um / 2) / slide.pixel_um).astype(np.int64) + slide.origin_px
     mpp = float(slide.pixel_um[1])
     with whole_file(path) as draft, h5py.File(draft, "w") as file:
-        file.attrs.update(pathtool_origin=origin, pathtool_recipe=recipe, pathtool_blurred_share=encoded.blurred_share)
-        file.create_dataset("features", data=encoded.features).attrs.update(encoder=encoder, name=path.stem)
+        file.attrs.update(
+            pathtool_origin=origin, pathtool_recipe=recipe, pathtool_blurred_share=encoded.account.blurred_share
+        )
+        file.create_dataset("features", data=encoded.tiles.features).attrs.update(encoder=encoder, name=path.stem)
         file.create_dataset("coords", data=corners[:, ::-1]).attrs.update(
             patch_size=PATCH_PX,
             patch_size_level0=round(tile_um / mpp),

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pathio import PATCH_PX, Slide, SlideTiles, Tiling, find_tissue
+from pathio import PATCH_PX, Coverage, Slide, SlideTiles, Tiling, find_tissue
+from pathtool.encoding.unseen import CAUSES
 from pathtool.errors import PathtoolError
 
 _COARSEST = 1.25
@@ -37,5 +38,14 @@ def usable_tiles(
         raise Unusable(slide.path, "not_he", f"the slide is not H&E: {tissue.not_he}.")
     tiles = SlideTiles(slide, tissue, tiling)
     if not len(tiles.positions):
-        raise Unusable(slide.path, "no_tissue", "no tissue was found. Check the slide and its scan.")
+        raise nothing_to_assess(slide.path, tissue.coverage())
     return tiles
+
+
+def nothing_to_assess(path: Path, coverage: Coverage) -> Unusable:
+    if not (areas := coverage.unseen_mm2):
+        return Unusable(path, "no_tissue", "no tissue was found. Check the slide and its scan.")
+    cause = CAUSES[max(areas, key=areas.__getitem__)]
+    return Unusable(
+        path, cause.code, f"{'most of' if len(areas) > 1 else 'all'} the tissue is {cause.words}. {cause.remedy}"
+    )

@@ -17,6 +17,7 @@ from pathio import Annotation, PathioError
 from pathtool.encoding.feature_files import FeatureFiles
 from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.slides import EncodedSlide, SlideEncoder, SlideSource
+from pathtool.encoding.unseen import Account
 from pathtool.encoding.usable import Unusable
 from pathtool.errors import UsageError, worded
 from pathtool.ihc.manifest import Entry
@@ -24,6 +25,8 @@ from pathtool.progress import Progress
 
 ON_FOCUS = 0.25
 """A tile is on a focus if they share this much of the smaller of the two."""
+NEARLY_BEST = 0.75
+"""A window is on a focus if it holds this much of what the best window holds."""
 log = logging.getLogger(__name__)
 
 
@@ -32,7 +35,7 @@ class SlideCohort:
     slides: dict[Entry, LabelledSlide] = field(default_factory=dict)
     foci: dict[Entry, list[Annotation]] = field(default_factory=dict)
     """The outlines that each slide's foci stand for."""
-    blurred_share: dict[Entry, float] = field(default_factory=dict)
+    accounts: dict[Entry, Account] = field(default_factory=dict)
     unusable: dict[Entry, str] = field(default_factory=dict)
     """Why each of the others cannot be judged."""
 
@@ -69,7 +72,7 @@ def encode_cohort(
                     try:
                         encoded = source.encode(opened.enter_context(source.open(entry.path, entry.mpp)))
                         cohort.slides[entry], cohort.foci[entry] = _labelled(entry, encoded, source, pixels)
-                        cohort.blurred_share[entry] = encoded.blurred_share
+                        cohort.accounts[entry] = encoded.account
                     except (Unusable, PathioError) as error:
                         log.warning("Row %d is left out. %s", entry.row.number, worded(error))
                         cohort.unusable[entry] = worded(error)
@@ -82,10 +85,14 @@ def encode_cohort(
 def _labelled(
     entry: Entry, encoded: EncodedSlide, source: SlideSource, pixels: bool
 ) -> tuple[LabelledSlide, list[Annotation]]:
-    """A focus has the tiles that are on it, and one centred on it or, where none can be cut, the nearest."""
+    """A focus has the windows or tiles that are on it. Tiles get one centred on it or, failing that, the nearest."""
     tiles, centres = encoded.tiles if pixels else replace(encoded.tiles, read=None), encoded.centres_um
     placed = [_place(focus, encoded) for focus in entry.foci]
-    centred = source.centred_on(encoded, np.array([centre for centre, _ in placed])) if placed else None
+    centred = (
+        source.centred_on(encoded, np.array([centre for centre, _ in placed]))
+        if placed and not encoded.overlaps
+        else None
+    )
     foci = {}
     for number, (centre, rows) in enumerate(placed):
         if centred is not None:
@@ -95,7 +102,7 @@ def _labelled(
             rows = rows if len(rows) else distances.argmin(keepdims=True)
             foci[number] = Tiles(tiles.features[rows], centres[rows])
         else:
-            log.warning("Row %d: an outline is left out, as it lies on none of the file's tiles.", entry.row.number)
+            log.warning("Row %d: an outline is left out, as it lies on no tissue that was encoded.", entry.row.number)
     return LabelledSlide(tiles, entry.patient, entry.requested, list(foci.values())), [entry.foci[n] for n in foci]
 
 
@@ -104,7 +111,10 @@ def _place(focus: Annotation, encoded: EncodedSlide) -> tuple[NDArray[np.float64
     (y_um, x_um), half = encoded.slide.pixel_um, encoded.side_um / 2
     shape = affinity.scale(focus.geometry, x_um, y_um, origin=(0, 0))
     shape = shape if shape.area else shape.buffer(1)
-    y, x = encoded.centres_um.T
+    (y, x), (left, top, right, bottom) = encoded.centres_um.T, shape.bounds
+    near = np.flatnonzero((left - half < x) & (x < right + half) & (top - half < y) & (y < bottom + half))
+    y, x = y[near], x[near]
     shared = shapely.area(shapely.intersection(shapely.box(x - half, y - half, x + half, y + half), shape))
+    least = NEARLY_BEST * shared.max(initial=1e-9) if encoded.overlaps else ON_FOCUS * min(shape.area, 4 * half**2)
     centre = shape.centroid if shape.contains(shape.centroid) else shape.point_on_surface()
-    return np.array([centre.y, centre.x]), np.flatnonzero(shared >= ON_FOCUS * min(shape.area, 4 * half**2))
+    return np.array([centre.y, centre.x]), near[shared >= least]

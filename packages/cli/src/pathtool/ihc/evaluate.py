@@ -73,7 +73,7 @@ class Evaluation:
             entries, model.source, model.compute.progress, requester.ensemble.kind.needs_pixels
         ) as cohort:
             found = {
-                entry: Prediction.of(HeldOut.of(slide, requester, thresholds), cohort.blurred_share[entry])
+                entry: Prediction.of(HeldOut.of(slide, requester, thresholds), cohort.accounts[entry])
                 for entry, slide in cohort.slides.items()
             }
         board = Scoreboard(cohort, found, model.card.sensitivity)
@@ -93,9 +93,7 @@ def _predict(
     for training in training_sets:
         known, unseen = np.flatnonzero(training).tolist(), np.flatnonzero(~training).tolist()
         found = hold_out([slides[row] for row in known], [slides[row] for row in unseen], settings, place)
-        yield {
-            row: Prediction.of(one, cohort.blurred_share[entries[row]]) for row, one in zip(unseen, found, strict=True)
-        }
+        yield {row: Prediction.of(one, cohort.accounts[entries[row]]) for row, one in zip(unseen, found, strict=True)}
 
 
 def _finish(out: EvaluationFolder, metrics: IhcMetrics, board: Scoreboard, folds: Mapping[Entry, int]) -> IhcMetrics:

@@ -1,13 +1,17 @@
-"""Neighbouring ambiguous tiles as foci, and foci as GeoJSON for QuPath."""
+"""Neighbouring ambiguous windows as foci, and foci and unseen tissue as GeoJSON for QuPath."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from ihcreq import TileOutputs
+from pathio import OVERVIEW_MPP, outline
 from pathtool.encoding.slides import EncodedSlide
+from pathtool.encoding.unseen import CAUSES
 from pathtool.records import Json
 from pathtool.results.kinds import Focus
 
@@ -22,18 +26,24 @@ class FoundFocus:
     """The mean over its tiles."""
     uncertainty: float
     """The standard deviation between members, at its top tile."""
+    piece: int | None
 
     def record(self) -> Focus:
         left, top, right, bottom = shapely.bounds(self.outline).round().astype(int).tolist()
         box = {"x": left, "y": top, "width": right - left, "height": bottom - top}
         return Focus(
-            probability=round(self.probability, 6), uncertainty=round(self.uncertainty, 6), tiles=self.tiles, **box
+            probability=round(self.probability, 6),
+            uncertainty=round(self.uncertainty, 6),
+            tiles=self.tiles,
+            piece=self.piece,
+            **box,
         )
 
 
 def find_foci(encoded: EncodedSlide, outputs: TileOutputs, at_least_one: bool) -> list[FoundFocus]:
     """By their top tile, the most ambiguous first. A request always points somewhere."""
-    slide, half = encoded.slide, encoded.side_um / 2
+    # A window is still ambiguous when a focus has slipped half a step out of it, so all of it would be too much.
+    slide, half = encoded.slide, max(encoded.step_um, encoded.side_um - encoded.step_um) / 2
     starts, ends = (((encoded.centres_um + end) / (slide.mpp or 1)).clip(0, slide.shape) for end in (-half, half))
     probability, chosen = outputs.probability, outputs.ambiguous
     chosen[probability.argmax()] |= at_least_one
@@ -41,26 +51,57 @@ def find_foci(encoded: EncodedSlide, outputs: TileOutputs, at_least_one: bool) -
     (top, left), (bottom, right) = (corners[rows].round(1).T for corners in (starts, ends))
     boxes = shapely.box(left, top, np.maximum(right, left + 0.1), np.maximum(bottom, top + 0.1))
     centres, foci = shapely.STRtree(shapely.centroid(boxes)), []
-    for outline in shapely.get_parts(shapely.union_all(boxes)):
-        own = np.sort(rows[centres.query(outline, predicate="contains")])
+    for joined in shapely.get_parts(shapely.union_all(boxes)):
+        own = np.sort(rows[centres.query(joined, predicate="contains")])
         best = int(own[probability[own].argmax()])
         figures = float(probability[own].mean()), float(outputs.variance[best] ** 0.5)
-        foci.append(FoundFocus(outline.simplify(0), best, len(own), *figures))
+        piece = None if encoded.tiles.pieces is None else int(encoded.tiles.pieces[best]) or None
+        foci.append(FoundFocus(joined.simplify(0), best, len(own), *figures, piece))
     return sorted(foci, key=lambda focus: (-probability[focus.top_tile], focus.top_tile))
 
 
+def outline_of(mask: NDArray[np.bool_], pixel_um: NDArray[np.float64]) -> shapely.Geometry:
+    """A mask of the overview, in the same pixels as a focus."""
+    contours, family = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    rings = [outline((contour[:, 0] + 0.5).tolist()) for contour in contours]
+    regions: dict[int, shapely.Geometry] = {}
+    for number, parent in enumerate(family[0, :, 3].tolist()):  # A region comes before its holes.
+        regions[number if parent < 0 else parent] = rings[number] if parent < 0 else regions[parent] - rings[number]
+    # Contours run through the middles of pixels.
+    whole = shapely.union_all(shapely.buffer(list(regions.values()), 0.5, cap_style="square", join_style="mitre"))
+    return shapely.transform(whole.simplify(0.45), lambda xy: (xy * OVERVIEW_MPP / pixel_um[::-1]).round(1))
+
+
 def as_geojson(foci: Sequence[FoundFocus]) -> Json:
-    features = [
-        {
-            "type": "Feature",
-            "geometry": shapely.geometry.mapping(focus.outline),
-            "properties": {
-                "objectType": "annotation",
-                "name": f"Focus {rank}",
-                "classification": {"name": "Ambiguous", "color": [0, 166, 160]},
-                "measurements": {"Probability": focus.probability, "Uncertainty": focus.uncertainty},
-            },
-        }
+    return _collection(
+        _annotation(
+            focus.outline,
+            f"Focus {rank}",
+            "Ambiguous",
+            (0, 166, 160),
+            Probability=focus.probability,
+            Uncertainty=focus.uncertainty,
+        )
         for rank, focus in enumerate(foci, 1)
-    ]
-    return {"type": "FeatureCollection", "features": features}
+    )
+
+
+def unseen_as_geojson(outlines: Mapping[str, shapely.Geometry]) -> Json:
+    return _collection(
+        _annotation(geometry, f"Unseen: {CAUSES[cause].words}", "Unseen", (90, 90, 90))
+        for cause, geometry in outlines.items()
+    )
+
+
+def _collection(features: Iterable[Json]) -> Json:
+    return {"type": "FeatureCollection", "features": list(features)}
+
+
+def _annotation(geometry: shapely.Geometry, name: str, kind: str, colour: Sequence[int], **measurements: float) -> Json:
+    properties = {
+        "objectType": "annotation",
+        "name": name,
+        "classification": {"name": kind, "color": list(colour)},
+        "measurements": measurements,
+    }
+    return {"type": "Feature", "geometry": shapely.geometry.mapping(geometry), "properties": properties}

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
-from ihcreq import REASONS, Decision, HeldOut, Prices, Rate, baselines, decide, not_assessed, observed_impact
+from ihcreq import REASONS, Decision, HeldOut, Prices, Rate, baselines, not_assessed, observed_impact
 from mil3d.calibration import reliability
 from mil3d.metrics import auc, reader_kappa
+from pathtool.encoding.unseen import Account
 from pathtool.evaluation.design import Population
 from pathtool.evaluation.metrics import Auc, Metrics, Plan, Sites, evidence_warnings, with_interval
 from pathtool.ihc.cohort import SlideCohort
@@ -33,11 +34,12 @@ class Prediction(Record):
     """That of a few evenly spaced tiles."""
 
     @classmethod
-    def of(cls, found: HeldOut, blurred_share: float) -> Self:
+    def of(cls, found: HeldOut, account: Account) -> Self:
         assessment, tiles = found.assessment, found.assessment.outputs.probability
+        decisions, _ = account.decide(assessment, *found.thresholds.values())
         return cls(
             score=assessment.score,
-            decisions={aim: decide(assessment, at, blurred_share) for aim, at in found.thresholds.items()},
+            decisions=dict(zip(found.thresholds, decisions, strict=True)),
             baselines=baselines(assessment.outputs),
             foci=list(found.focus_probabilities),
             tiles=tiles[:: -(-len(tiles) // _CONTROL_TILES)].tolist(),

@@ -71,7 +71,7 @@ class IhcModel(LoadedModel[IhcCard]):
             return FeatureFiles(self.card.features)
         segmenter = self.folder / SEGMENTER_FILE if SEGMENTER_FILE in self.card.files_sha256 else None
         recipe = SlideRecipe(self.card.encoder.name, self.card.preprocessing, segmenter)
-        return SlideEncoder(recipe, self.card.encoder.load(self), self.compute)
+        return SlideEncoder(recipe, self.card.encoder.load(self, recipe.tiling), self.compute)
 
     def open(self, path: Path, mpp: float | None) -> Slide:
         if problem := self._other_kind(is_feature_file(path)):

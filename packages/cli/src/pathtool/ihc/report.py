@@ -1,27 +1,29 @@
-"""One slide's `report.html`, `foci.geojson` and `patches.npz`."""
+"""One slide's `report.html`, `foci.geojson`, `unseen.geojson` and `patches.npz`."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from ihcreq import Assessment, ResidualAttention
-from pathio import OVERVIEW_MPP
+from pathio import OVERVIEW_MPP, Coverage
 from pathtool.encoding.slides import EncodedSlide
+from pathtool.encoding.unseen import CAUSES
 from pathtool.files import write_json
-from pathtool.ihc.foci import FoundFocus, as_geojson
+from pathtool.ihc.foci import FoundFocus, as_geojson, outline_of, unseen_as_geojson
 from pathtool.ihc.model import IhcModel
 from pathtool.pages.images import Picture, jpeg_uri
 from pathtool.pages.render import write_page
 from pathtool.results import SlideResult
-from pathtool.results.kinds import FOCI_FILE
+from pathtool.results.kinds import FOCI_FILE, UNSEEN_FILE, Piece
 from pathtool.results.patch_maps import write_patch_maps
 
 _FOCI_SHOWN = 8
 _OVERVIEW_PX = 2400
-_FOCUS_UM, _FOCUS_PX = 384.0, 512
+_FOCUS_UM, _WIDEST_FOCUS_UM, _FOCUS_PX = 384.0, 1024.0, 512
 _TISSUE_GREY = 222
 
 
@@ -30,11 +32,27 @@ class Evidence:
     encoded: EncodedSlide
     assessment: Assessment
     foci: list[FoundFocus]
+    coverage: Coverage | None = None
 
     @property
     def placed_foci(self) -> list[FoundFocus]:
         """Outlines are in the slide's pixels, so there are none without their size."""
         return self.foci if self.encoded.slide.mpp else []
+
+    def pieces(self, scored: bool) -> tuple[Piece, ...]:
+        """Those with any window."""
+        encoded, numbers, pieces = self.encoded, self.encoded.tiles.pieces, []
+        assert encoded.grid is not None
+        assert self.coverage is not None
+        assert numbers is not None
+        pixels = np.bincount(encoded.grid.tissue.pieces[self.coverage.assessed], minlength=int(numbers.max()) + 1)
+        for number in np.unique(numbers[numbers > 0]).tolist():
+            centres, score = encoded.centres_um[numbers == number], self.assessment.piece_scores.get(number)
+            middle = centres[np.abs(centres - centres.mean(0)).sum(1).argmin()]
+            y, x = (middle / encoded.slide.pixel_um).round().astype(int).tolist()
+            area = round(float(pixels[number]) * (OVERVIEW_MPP / 1000) ** 2, 4)
+            pieces.append(Piece(number=number, score=score if scored else None, assessed_mm2=area, x=x, y=y))
+        return tuple(pieces)
 
 
 @dataclass(frozen=True)
@@ -54,36 +72,65 @@ def write_report(folder: Path, result: SlideResult, evidence: Evidence | None, m
         if result.score is not None:
             spread = outputs.variance**0.5
             write_patch_maps(
-                folder, encoded.side_um, encoded.centres_um, probability=outputs.probability, uncertainty=spread
+                folder, encoded.step_um, encoded.centres_um, probability=outputs.probability, uncertainty=spread
             )
             # A standard deviation of 0.25 is members as far apart as 0.2 and 0.8.
             maps = {"Ambiguity": outputs.probability, "Uncertainty": (spread / 0.25).clip(0, 1)}
-        picture = Picture(*_overview(encoded), encoded.side_um, maps, [focus.top_tile for focus in shown])
+        masks = evidence.coverage.unseen if evidence.coverage else {}
+        unseen = {cause: outline_of(mask, encoded.slide.pixel_um) for cause, mask in masks.items()}
+        if unseen:
+            write_json(folder / UNSEEN_FILE, unseen_as_geojson(unseen))
+        rgb, mpp, origin = _overview(encoded)
+        picture = Picture(rgb, mpp, encoded.centres_um - origin - encoded.step_um / 2, encoded.step_um, maps, [])
+
+        def placed(geometry: shapely.Geometry) -> shapely.Geometry:
+            return shapely.transform(geometry, lambda xy: xy * (encoded.slide.mpp or (1, 1))[::-1] - origin[::-1])
+
+        picture.marked = [picture.region(placed(focus.outline)) for focus in shown]
+        picture.hatched = {CAUSES[cause].words: picture.region(placed(shape)) for cause, shape in unseen.items()}
+        if len(result.pieces) > 1:
+            picture.labels = {str(p.number): picture.region(placed(shapely.Point(p.x, p.y))) for p in result.pieces}
         close_ups = [_close_up(focus, encoded, model) for focus in shown if encoded.grid]
     write_json(folder / FOCI_FILE, as_geojson(evidence.placed_foci if evidence else []))
-    write_page(folder / "report.html", "ihc.html", result=result, card=model.card, picture=picture, foci=close_ups)
+    write_page(
+        folder / "report.html",
+        "ihc.html",
+        result=result,
+        card=model.card,
+        picture=picture,
+        foci=close_ups,
+        causes=CAUSES,
+        ambiguous=bool(evidence and evidence.assessment.outputs.ambiguous.any()),
+    )
 
 
 def _overview(encoded: EncodedSlide) -> tuple[NDArray[np.uint8], float, NDArray[np.float64]]:
-    """The picture, its pixel size, and each tile's corner in it."""
+    """The picture, its pixel size, and where its corner lies on the slide."""
     corners, side = encoded.centres_um - encoded.side_um / 2, encoded.side_um
     if encoded.grid:
         mpp = float(np.clip(encoded.slide.size_um.max() / _OVERVIEW_PX, 1.0, OVERVIEW_MPP))
-        return encoded.grid.tissue.overview if mpp == OVERVIEW_MPP else encoded.slide.overview(mpp), mpp, corners
+        return encoded.grid.tissue.overview if mpp == OVERVIEW_MPP else encoded.slide.overview(mpp), mpp, np.zeros(2)
     # There are no pixels to show, so the tiles stand for the tissue.
-    corners = corners - corners.min(axis=0)
+    corners = corners - (origin := corners.min(axis=0))
     mpp = float((corners.max() + side) / _OVERVIEW_PX)
     rgb = np.full((*np.ceil((corners.max(axis=0) + side) / mpp).astype(int), 3), 255, np.uint8)
     for top, left, bottom, right in np.round(np.hstack([corners, corners + side]) / mpp).astype(int).tolist():
         rgb[top:bottom, left:right] = _TISSUE_GREY
-    return rgb, mpp, corners
+    return rgb, mpp, origin
 
 
 def _close_up(focus: FoundFocus, encoded: EncodedSlide, model: IhcModel) -> CloseUp:
     ensemble = model.requester.ensemble
     kind = ensemble.kind
-    side_um = kind.side_um if isinstance(kind, ResidualAttention) else _FOCUS_UM
-    top, left = encoded.centres_um[focus.top_tile] - side_um / 2
+    centre = encoded.centres_um[focus.top_tile]
+    box = np.reshape(focus.outline.bounds, (2, 2))[:, ::-1] * encoded.slide.pixel_um
+    if isinstance(kind, ResidualAttention):
+        side_um = kind.side_um
+    elif (side_um := max(_FOCUS_UM, float(np.ceil(np.ptp(box, axis=0).max() / 64) * 64))) <= _WIDEST_FOCUS_UM:
+        centre = box.mean(0)
+    else:
+        side_um = _WIDEST_FOCUS_UM
+    top, left = centre - side_um / 2
     rgb = encoded.slide.read((top, left), (_FOCUS_PX, _FOCUS_PX), side_um / _FOCUS_PX)
     if not isinstance(kind, ResidualAttention):
         return CloseUp(focus, jpeg_uri(rgb), side_um)

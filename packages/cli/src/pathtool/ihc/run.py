@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ihcreq import Decision, decide, not_assessed
+from ihcreq import Decision, not_assessed
 from pathio import InputId, PathioError, Slide, find_slides, identify, slide_name
 from pathtool.batch.jobs import Job
 from pathtool.batch.running import Outcomes
@@ -45,9 +45,9 @@ class Requesting(Job[float | None, SlideResult]):
         except Unusable as unusable:
             return not_assessed(unusable.code, unusable.reason), None
         assessment = self.model.requester.assess(encoded.tiles)
-        decision = decide(assessment, self.model.requester.threshold, encoded.blurred_share)
+        (decision,), coverage = encoded.account.decide(assessment, self.model.requester.threshold)
         foci = find_foci(encoded, assessment.outputs, assessment.request) if decision.score is not None else []
-        return decision, Evidence(encoded, assessment, foci)
+        return decision, Evidence(encoded, assessment, foci, coverage)
 
     def name_of(self, path: Path) -> str:
         return slide_name(path)
@@ -90,9 +90,15 @@ class Requesting(Job[float | None, SlideResult]):
                 warnings.append("The file stores no pixel size, so foci.geojson is empty. Give the slide's with --mpp.")
             result = result.but(
                 foci=tuple(focus.record() for focus in evidence.placed_foci),
-                tiles=len(encoded.features),
+                tiles=len(encoded.tiles),
                 tissue_mm2=round(encoded.tissue_mm2, 3),
-                blurred_share=round(encoded.blurred_share, 4),
+                blurred_share=round(encoded.account.blurred_share, 4),
                 unfamiliar_share=round(evidence.assessment.unfamiliar_share, 4),
             )
+            if coverage := evidence.coverage:
+                result = result.but(
+                    assessed_mm2=round(coverage.assessed_mm2, 4),
+                    unseen_mm2={cause: round(mm2, 4) for cause, mm2 in coverage.unseen_mm2.items()},
+                    pieces=evidence.pieces(scored=decision.score is not None),
+                )
         return result.but(warnings=tuple(filter(None, warnings)))

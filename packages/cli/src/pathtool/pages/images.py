@@ -3,14 +3,17 @@
 import base64
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 _MAX_PIXELS = 20_000_000
 _MAX_SIDE_PX = 30_000
+_SHADES = 25
 
 
 def data_uri(media_type: str, content: bytes) -> str:
@@ -28,6 +31,15 @@ def crop_uri(rgb: NDArray[np.uint8], corner_px: Sequence[float], side_px: float)
     square, part = np.full((side, side, 3), 255, np.uint8), rgb[top : top + side, left : left + side]
     square[: part.shape[0], : part.shape[1]] = part
     return jpeg_uri(square)
+
+
+@dataclass(frozen=True)
+class Region:
+    path: str
+    """SVG's."""
+    x: float
+    y: float
+    """The top left of its bounds."""
 
 
 class Picture:
@@ -48,15 +60,35 @@ class Picture:
         shown: NDArray[Any] = rgb
         if shrink < 1:
             shown = cv2.resize(rgb, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-        y, x = np.asarray(corners_um, np.float64).reshape(-1, 2).T
         self.turned = self.height_um > 1.3 * self.width_um
         if self.turned:
-            shown, y, x = cv2.rotate(shown, cv2.ROTATE_90_COUNTERCLOCKWISE), self.width_um - tile_um - x, y
+            shown = cv2.rotate(shown, cv2.ROTATE_90_COUNTERCLOCKWISE)
             self.height_um, self.width_um = self.width_um, self.height_um
         self.uri, self.width_px, self.tile_um = jpeg_uri(shown), shown.shape[1], tile_um
-        self.maps = {name: list(zip(x, y, values, strict=True)) for name, values in maps.items()}
-        self.marked = [(x[index], y[index]) for index in marked]
+        y, x = np.asarray(corners_um, np.float64).reshape(-1, 2).T
+        self.marked = [self.region(shapely.box(x[i], y[i], x[i] + tile_um, y[i] + tile_um)) for i in marked]
+        self.hatched: dict[str, Region] = {}
+        self.labels: dict[str, Region] = {}
+        if self.turned:
+            y, x = self.height_um - tile_um - x, y
+        squares = np.array(
+            [f"M{a:.0f} {b:.0f}h{tile_um:g}v{tile_um:g}h-{tile_um:g}z" for a, b in zip(x, y, strict=True)]
+        )
+        # A path for each shade keeps the page small, though a slide may have 100,000 squares.
+        shades = {name: np.round(values * _SHADES).astype(int) for name, values in maps.items()}
+        self.maps = {
+            name: {shade / _SHADES: "".join(squares[of == shade]) for shade in np.unique(of[of > 0]).tolist()}
+            for name, of in shades.items()
+        }
         # A round length, short enough to stay in view at full size.
         longest = min(self.width_um / 5, 700 * self.width_um / self.width_px)
         lengths = [n * 10.0**power for power in range(-1, 5) for n in (1, 2, 5)]
         self.bar_um = max((length for length in lengths if length <= longest), default=lengths[0])
+
+    def region(self, geometry: shapely.Geometry) -> Region:
+        """Of polygons or a point, whose x and y are micrometres in the image as it was given."""
+        if self.turned:
+            geometry = shapely.transform(geometry, lambda xy: np.column_stack([xy[:, 1], self.height_um - xy[:, 0]]))
+        rings = shapely.get_rings(shapely.get_parts(geometry))
+        path = "".join("M" + " ".join(f"{x:.0f} {y:.0f}" for x, y in ring.coords) + "z" for ring in rings)
+        return Region(path, *geometry.bounds[:2])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from ihcreq import SlideDecision
 from pathtool.errors import PathtoolError
@@ -17,7 +18,7 @@ from pathtool.results.result import Origin, Outcome, Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FOCI_FILE = "foci.geojson"
+FOCI_FILE, UNSEEN_FILE = "foci.geojson", "unseen.geojson"
 Columns = dict[str, NDArray[Any]]
 """As `pandas.DataFrame` takes them."""
 
@@ -93,6 +94,19 @@ class Focus(Record):
     y: int
     width: int
     height: int
+    piece: int | None = None
+
+
+class Piece(Record):
+    """A core, or one level of it. They are numbered in reading order."""
+
+    number: int
+    score: float | None
+    """What the slide would score with this piece alone."""
+    assessed_mm2: float
+    x: int
+    y: int
+    """A point on it, in the same pixels as a focus."""
 
 
 class SlideResult(Result):
@@ -107,6 +121,10 @@ class SlideResult(Result):
     tissue_mm2: float | None = None
     blurred_share: float | None = None
     unfamiliar_share: float | None = None
+    assessed_mm2: float | None = None
+    unseen_mm2: dict[str, float] = Field(default_factory=dict)
+    """By cause. It and `assessed_mm2` add up to all the tissue."""
+    pieces: tuple[Piece, ...] = ()
 
     @classmethod
     def failed(cls, origin: Origin, why: str) -> Self:
@@ -138,6 +156,16 @@ class SlideResult(Result):
             return [feature["geometry"] for _, feature in zip(self.foci, features, strict=True)]
         except (ValueError, KeyError, TypeError) as error:
             raise PathtoolError(f"{self.folder / FOCI_FILE}: is damaged. Run it again with --overwrite.") from error
+
+    def unseen_outlines(self) -> dict[str, Json]:
+        """The GeoJSON geometry of the tissue that was not assessed, by cause."""
+        if not self.unseen_mm2:
+            return {}
+        try:
+            features = json.loads((self.folder / UNSEEN_FILE).read_bytes())["features"]
+            return {cause: feature["geometry"] for cause, feature in zip(self.unseen_mm2, features, strict=True)}
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise PathtoolError(f"{self.folder / UNSEEN_FILE}: is damaged. Run it again with --overwrite.") from error
 
     def table(self) -> Columns:
         """A row a window, with its centre. It has no rows if the slide was not assessed."""

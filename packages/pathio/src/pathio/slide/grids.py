@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from pathio.grid import tissue_share
 from pathio.slide.overview import OVERVIEW_MPP, Mask
+from pathio.slide.record import RGB
+from pathio.slide.stain import balancing_table
 from pathio.slide.tiling import Tiling
 from pathio.slide.tissue import Tissue
 
@@ -27,6 +29,8 @@ class Grid:
     origin_um: NDArray[np.float64]
     share: NDArray[np.float32]
     """Of each cell, what is tissue. Its rows and columns are those of whole tiles."""
+    balance: RGB | None = None
+    """The table that balances the piece's stain."""
 
 
 def corner_grid(tissue: Tissue, size_um: NDArray[np.float64], tiling: Tiling) -> Grid:
@@ -52,7 +56,9 @@ def piece_grids(tissue: Tissue, near: NDArray[np.int32], tiling: Tiling) -> list
             origin = _fitted_origin(stain if stain.any() else mask.astype(np.float32), tile)
             counts = np.ceil((own.shape - origin) / tile).astype(int) * (tiling.cells or 1)
             share = _means(mask, origin, counts, tiling.step_um / OVERVIEW_MPP)
-            grids.append(Grid(piece, (origin + [side.start for side in box]) * OVERVIEW_MPP, share))
+            colours = tissue.overview[box][mask] * (255 / np.array(tissue.glass, np.float32))
+            balance = balancing_table(colours) if tiling.balance_stain else None
+            grids.append(Grid(piece, (origin + [side.start for side in box]) * OVERVIEW_MPP, share, balance))
     return grids
 
 

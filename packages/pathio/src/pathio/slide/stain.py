@@ -12,6 +12,10 @@ from pathio.slide.record import RGB
 _STANDARD_STAINS = np.array([[0.5626, 0.7201, 0.4062], [0.2159, 0.8012, 0.5581]])
 """Haematoxylin and eosin, as optical densities of red, green and blue."""
 _STANDARD_STRENGTHS = np.array([1.9705, 1.0308])
+_STANDARD_DENSITY = np.array([0.35, 0.85, 0.45])
+_GAINS = (0.5, 2.0)
+"""A ghost of tissue is not blown up to look well stained."""
+_STAINED = 0.45
 _DENSITY = (-np.log(np.maximum(np.arange(256), 1) / 255)).astype(np.float32)
 
 
@@ -19,6 +23,14 @@ def optical_density(rgb: RGB, cells: int) -> NDArray[np.float32]:
     """(cells, cells, 3): the mean over each cell of a square."""
     density = cv2.LUT(cv2.resize(rgb, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), _DENSITY)
     return np.asarray(cv2.resize(density, (cells, cells), interpolation=cv2.INTER_AREA), np.float32)
+
+
+def balancing_table(colours: NDArray[np.floating]) -> RGB:
+    """For `cv2.LUT`: scales each optical density so that tissue of these (pixels, 3) colours has the standard mean."""
+    density = -np.log(colours.clip(1, 255) / 255)
+    stained = density[density.sum(1) > _STAINED]
+    gains = (_STANDARD_DENSITY / stained.mean(0).clip(1e-3)).clip(*_GAINS) if len(stained) else np.ones(3)
+    return np.asarray(np.round(255 * np.exp(-np.outer(_DENSITY, gains))), np.uint8)[np.newaxis]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +41,7 @@ class StainNormaliser:
     @classmethod
     def fit(cls, tiles: Sequence[RGB]) -> "StainNormaliser":
         density = _DENSITY[np.concatenate([tile[::4, ::4].reshape(-1, 3) for tile in tiles])].astype(np.float64)
-        density = density[density.sum(1) > 0.45]
+        density = density[density.sum(1) > _STAINED]
         if len(density) < 100:
             return cls(np.eye(3, dtype=np.float32))
         # Mixtures of two stains lie in a plane, between the two pure stains. Its first axis is their average.

@@ -49,6 +49,7 @@ class SlideTiles:
             self.grids = piece_grids(tissue, self._near, tiling)
         else:
             self.grids = [corner_grid(tissue, slide.size_um, tiling)]
+        self._balances = {grid.piece: grid.balance for grid in self.grids if grid.balance is not None}
         cells = tiling.cells or 1
         shares = [g.share.reshape(len(g.share) // cells, cells, -1, cells).mean((1, 3)) for g in self.grids]
         self.grid_of_row = np.repeat(np.arange(len(shares)), [len(share) for share in shares])
@@ -74,7 +75,7 @@ class SlideTiles:
 
     def read(self, centre_um: ArrayLike, side_um: float | None = None, side_px: int = PATCH_PX) -> RGB:
         """A square about any point, as it lies; by default, of a tile's size."""
-        return self._restained(self._read(centre_um, side_um or self.tiling.tile_um, side_px))
+        return self._restained(self._read(centre_um, side_um or self.tiling.tile_um, side_px), self.piece_at(centre_um))
 
     def for_encoder(self, centre_um: ArrayLike, piece: int = 0) -> tuple[RGB, NDArray[np.float32], bool]:
         """The tile about any point, its measures as in `TileRow`, and whether it is in focus."""
@@ -84,14 +85,11 @@ class SlideTiles:
         rgb, measures = turn.apply(rgb), np.empty((cells, cells, 7), np.float32)
         whole, measures[..., SHARPNESS] = sharpness(rgb, tiling.tile_um, cells)
         measures[..., DENSITY], measures[..., TURN] = optical_density(rgb, cells), turn
-        return self._restained(rgb), turn.undo(measures), whole >= MIN_SHARPNESS
+        return self._restained(rgb, piece or self.piece_at(centre_um)), turn.undo(measures), whole >= MIN_SHARPNESS
 
     def read_rows(self, rows: Iterable[int], threads: int = 1) -> Iterator[TileRow]:
         with thread_pool(threads) as pool:
             yield from in_order(pool, self._row, rows, ahead=2 * threads - 1)
-
-    def sharp_rows(self, rows: Iterable[int], threads: int = 1) -> Iterator[tuple[int, NDArray[np.intp], RGB]]:
-        return ((row.row, row.columns, row.pixels) for row in self.read_rows(rows, threads))
 
     def _row(self, row: int) -> TileRow:
         positions, cells = self.positions[self.positions[:, 0] == row], self.tiling.cells or 1
@@ -131,8 +129,10 @@ class SlideTiles:
         covered = place(clutter * np.uint8(255), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST)
         return np.asarray(np.maximum(faded, covered), np.uint8)
 
-    def _restained(self, rgb: RGB) -> RGB:
-        return self._normaliser(rgb) if self.tiling.normalise_stain else rgb
+    def _restained(self, rgb: RGB, piece: int) -> RGB:
+        if self.tiling.normalise_stain:
+            return self._normaliser(rgb)
+        return np.asarray(cv2.LUT(rgb, self._balances[piece]), np.uint8) if piece in self._balances else rgb
 
     @cached_property
     def _normaliser(self) -> StainNormaliser:

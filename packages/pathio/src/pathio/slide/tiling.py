@@ -21,6 +21,8 @@ class Tiling:
     """The step between windows, and the side of the cells that they are pooled from. None is a tile's."""
     follow_tissue: bool = False
     """Lay a grid on each piece of tissue, turn each tile upright, and paint all but the piece as white glass."""
+    balance_stain: bool = False
+    """With `follow_tissue`, scale each piece's optical densities to a standard mean. `normalise_stain` overrules it."""
 
     def __post_init__(self) -> None:
         cells, across = self.tile_um / (self.step_um or math.nan), self.side_um / (self.step_um or math.nan)
@@ -44,4 +46,4 @@ class Tiling:
         return cells if (cells := round(self.tile_um / self.step_um)) > 1 else None
 
 
-WINDOWS = Tiling(window_um=192.0, stride_um=64.0, follow_tissue=True)
+WINDOWS = Tiling(window_um=192.0, stride_um=64.0, follow_tissue=True, balance_stain=True)

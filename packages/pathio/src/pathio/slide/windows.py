@@ -17,6 +17,8 @@ from pathio.upright import Turn
 _ENOUGH_TISSUE = 0.3
 """A window with less says little that a fuller one nearby does not."""
 _NEARLY_BEST = 0.9
+_RIM = 0.6
+"""The weight of a window's outer rows and columns of cells."""
 _STAINED = 0.1
 """The optical density, in green, above which a cell without detail is blurred rather than an empty lumen."""
 
@@ -24,15 +26,12 @@ _STAINED = 0.1
 class Windows:
     """The windows over the tissue that is in focus. With a stride of one tile, they are the tiles."""
 
-    def __init__(
-        self, tiles: SlideTiles, encoded: NDArray[np.intp], measures: NDArray[np.float32] | None = None
-    ) -> None:
-        """`encoded` is the row and column of each tile that `read_rows` gave, and `measures` is what it gave for each.
-
-        The plain grid needs no measures.
-        """
+    def __init__(self, tiles: SlideTiles, encoded: NDArray[np.intp], measures: NDArray[np.float32]) -> None:
+        """`encoded` is the row and column of each tile that `read_rows` gave, and `measures` are theirs."""
         self._tiles, self._encoded, self._measures, tiling = tiles, encoded, measures, tiles.tiling
         self._cells, self._across = tiling.cells or 1, round(tiling.side_um / tiling.step_um)
+        rim = np.pad(np.ones(self._across - 2), 1, constant_values=_RIM) if self._across > 2 else np.ones(self._across)
+        self._taper, totals = np.outer(rim, rim).astype(np.float32), [np.empty(0, np.float32)]
         self._weights: list[NDArray[np.float32]] = []
         self._numbers: list[NDArray[np.intp]] = []
         """For each grid, the number of the window that ends at each cell, or -1."""
@@ -42,13 +41,16 @@ class Windows:
         for grid, read, sharp in self._focus():
             self._mark(grid, read & ~sharp)
             self._weights.append(weights := grid.share * sharp)
-            share = self._over_windows(np.pad(weights, self._across - 1), np.mean)
+            covered = sliding_window_view(np.pad(weights, self._across - 1), self._taper.shape)
+            share = covered.mean((2, 3))
             chosen = self._chosen(weights, share)
             self._numbers.append(np.where(chosen, count + chosen.cumsum().reshape(chosen.shape) - 1, -1))
             count += int(chosen.sum())
             centres.append(grid.origin_um + (np.argwhere(chosen) + 1 - self._across / 2) * tiling.step_um)
             shares.append(share[chosen])
+            totals.append((covered[chosen] * self._taper).sum((1, 2)))
             pieces.append(np.full(len(shares[-1]), grid.piece))
+        self._totals = np.concatenate(totals)
         self.centres_um: NDArray[np.float64] = np.concatenate(centres)
         self.share: NDArray[np.float32] = np.concatenate(shares)
         """Of each window, what is tissue in focus."""
@@ -61,25 +63,23 @@ class Windows:
         return len(self.share)
 
     def pool(self, of_row: Callable[[int], NDArray[np.float32]]) -> NDArray[np.float32]:
-        """(windows, width): the mean over each window's tissue. Only one row of tiles is held at a time.
+        """(windows, width): the mean over each window's tissue, its rim counting less. One row is held at a time.
 
         `of_row` gives what an encoder made of a row's pixels: (tiles, cells, cells, width), or (tiles, width).
         """
 
         def as_they_lie(row: int) -> NDArray[np.float32]:
             values = of_row(row)
-            if self._measures is None or self._cells == 1:
+            if self._cells == 1:
                 return values
             turns = self._measures[self._encoded[:, 0] == row][:, 0, 0, TURN].astype(bool).tolist()
             return np.stack([Turn(*turn).undo(cells) for turn, cells in zip(turns, values, strict=True)])
 
         return self._pool(as_they_lie)
 
-    def looks(self) -> tuple[NDArray[np.float32], NDArray[np.float32]] | tuple[None, None]:
+    def looks(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Each window's mean optical density, (windows, 3), and its sharpness."""
-        if (measures := self._measures) is None:
-            return None, None
-        pooled = self._pool(lambda row: measures[self._encoded[:, 0] == row])
+        pooled = self._pool(lambda row: self._measures[self._encoded[:, 0] == row])
         return pooled[:, DENSITY], pooled[:, SHARPNESS]
 
     def _pool(self, of_row: Callable[[int], NDArray[np.float32]]) -> NDArray[np.float32]:
@@ -91,11 +91,12 @@ class Windows:
             columns = self._encoded[self._encoded[:, 0] == row, 1]
             tile, down, along = np.indices((len(columns), cells, cells)).reshape(3, -1)
             y, x = (row - tiles.first_rows[number]) * cells + down, columns[tile] * cells + along
-            values, weights = values.reshape(len(tile), -1), self._weights[number][y, x] / self._across**2
+            values, weights = values.reshape(len(tile), -1), self._weights[number][y, x]
             for lower, further in product(range(self._across), repeat=2):
                 windows = self._numbers[number][y + lower, x + further]
                 used = (windows >= 0) & (weights > 0)
-                pooled[windows[used]] += (weights[used] / self.share[windows[used]])[:, np.newaxis] * values[used]
+                parts = self._taper[lower, further] * weights[used] / self._totals[windows[used]]
+                pooled[windows[used]] += parts[:, np.newaxis] * values[used]
         return pooled
 
     def _focus(self) -> Iterator[tuple[Grid, Mask, Mask]]:
@@ -103,7 +104,7 @@ class Windows:
         tiles, cells, measures = self._tiles, self._cells, self._measures
         read, sharp = np.zeros((2, *tiles.share.shape, cells, cells), bool)
         read[tuple(tiles.positions.T)] = sharp[tuple(self._encoded.T)] = True
-        if measures is not None and cells > 1:
+        if cells > 1:
             stained = measures[..., DENSITY][..., 1] > _STAINED
             sharp[tuple(self._encoded.T)] = ~stained | (measures[..., SHARPNESS] >= MIN_SHARPNESS)
         for grid, first in zip(tiles.grids, tiles.first_rows, strict=True):

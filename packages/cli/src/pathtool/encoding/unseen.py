@@ -1,0 +1,68 @@
+"""The tissue of a slide that was not assessed, and what that means for its decision."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ihcreq import Assessment, Decision, decide
+from pathio import OVERVIEW_MPP, Coverage
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    words: str
+    remedy: str
+
+
+CAUSES = {
+    "missing": Cause("missing", "missing from the file", "Copy or scan the slide again."),
+    "ink": Cause("ink", "under ink", "Clean the slide and scan it again."),
+    "fold": Cause("fold", "folded", "Look at the slide, or cut another section."),
+    "too_pale": Cause("too_pale", "too pale", "Look at the slide, or stain another section."),
+    "blur": Cause("out_of_focus", "out of focus", "Scan it again."),
+    "unfamiliar": Cause("unfamiliar", "far from the training data", "Look at the slide."),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """What a decision needs to know of a slide besides its assessment. It is small enough to keep for a cohort."""
+
+    blurred_share: float
+    centres_um: NDArray[np.float64]
+    step_um: float
+    shape: tuple[int, ...] = ()
+    packed: bytes = b""
+    """For each pixel of the overview: 0 off the tissue, 1 on it, or a cause from 2 on. Feature files have none."""
+
+    @classmethod
+    def of(cls, coverage: Coverage, centres_um: NDArray[np.float64], step_um: float) -> "Account":
+        labels = coverage.assessed.astype(np.uint8)
+        for cause, mask in coverage.unseen.items():
+            labels[mask] = 2 + list(CAUSES).index(cause)
+        blurred = coverage.unseen_mm2.get("blur", 0.0)
+        share = blurred / (blurred + coverage.assessed_mm2)
+        return cls(share, centres_um, step_um, labels.shape, zlib.compress(labels.data, 1))
+
+    def coverage(self, assessment: Assessment) -> Coverage | None:
+        if not self.packed:
+            return None
+        labels = np.frombuffer(zlib.decompress(self.packed), np.uint8).reshape(self.shape)
+        tissue, unseen = labels == 1, {cause: labels == number for number, cause in enumerate(CAUSES, 2)}
+        strange = self.centres_um[np.flatnonzero(assessment.unfamiliar)]
+        corners = np.hstack([strange - self.step_um / 2, strange + self.step_um / 2]) / OVERVIEW_MPP
+        for top, left, bottom, right in corners.round().astype(int).clip(0).tolist():
+            unseen["unfamiliar"][top:bottom, left:right] = tissue[top:bottom, left:right]
+        return Coverage.of(tissue, unseen)
+
+    def decide(self, assessment: Assessment, *thresholds: float) -> tuple[list[Decision], Coverage | None]:
+        """At each threshold. A slide on which a focus could be hidden is never `no_request`."""
+        coverage, reason = self.coverage(assessment), None
+        if coverage and (hidden := coverage.could_hide_focus):
+            parts = " and ".join(f"{max(a, 0.01):.2f} mm2 is {CAUSES[cause].words}" for cause, a in hidden.items())
+            largest = CAUSES[next(iter(hidden))]
+            reason = largest.code, f"of the tissue, {parts}, which could hide a focus. {largest.remedy}"
+        return [decide(assessment, threshold, self.blurred_share, reason) for threshold in thresholds], coverage
