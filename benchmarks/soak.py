@@ -24,6 +24,7 @@ from pathlib import Path
 
 import hl7
 
+from ihcreq.orders import Judgement
 from pathtool.errors import PathtoolError
 from pathtool.site.desk import OrderDesk
 from pathtool.site.status import site_status
@@ -34,7 +35,7 @@ mode = "automatic"
 model.folder = "none"
 panel.code = "PIN4"
 scanner = [{{ name = "soak", folder = "scanner" }}]
-watch = {{ poll_seconds = 0.05, settle_seconds = 0.2, level_wait_minutes = 0.01 }}
+watch = {{ poll_seconds = 0.05, settle_seconds = 0.2, case_wait_minutes = 0.01 }}
 export = {{ file = "export.csv", settle_seconds = 0.02 }}
 identity.name_pattern = '(?P<slide>[^_]+)(_.*)?'
 scope.only = {{}}
@@ -44,21 +45,26 @@ output = {{ kind = "mllp", host = "127.0.0.1", port = {port}, provider = "DR", d
 
 
 class StandIn:
+    sha256 = "0"
+
     def __init__(self, _):
         pass
+
+    def why_not_automatic(self):
+        return None
 
     def properties(self, path):
         if not path.read_bytes().endswith(b"END"):
             raise PathtoolError(f"{path}: is only partly written.")
         return {}
 
-    def judge(self, path, folder, mpp):
+    def judge(self, path, folder, mpp, who):
         kind, score = path.read_bytes().split()[:2]
         if kind == b"crashes":
             os.kill(os.getpid(), signal.SIGKILL)
         time.sleep(0.03)
         decision = "request" if float(score) >= 0.5 else "no_request"
-        return {"decision": decision, "score": float(score), "threshold": 0.5, "model_sha256": "0", "reason": None}
+        return Judgement(decision=decision, score=float(score), threshold=0.5, model_sha256=self.sha256)
 
 
 @dataclass(frozen=True)

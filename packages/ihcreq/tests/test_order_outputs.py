@@ -8,16 +8,19 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import hl7
 import pytest
 import trustme
 from hl7apy.consts import VALIDATION_LEVEL
 from hl7apy.parser import parse_message
+from hl7apy.v2_5_1 import SEGMENTS
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from ihcreq.orders import AnyOutput
 from ihcreq.orders.outputs.fhir import Fhir
 from ihcreq.orders.outputs.files import FileDrop, Worklist
 from ihcreq.orders.outputs.mllp import Mllp
@@ -102,6 +105,18 @@ def test_text_stays_text(text):
         ([ack("CR")], "refused"),
         ([ack("CA"), ack("AE")], "refused"),
         ([ack("AA", more="PID|1\rORC|UA|PT1\r")], "refused"),
+        *(([ack("AA", more=f"ORC|{control}|PT1\r")], "refused") for control in ("DE", "OC", "UC")),
+        ([ack("AA", more="ORC|OK|PT1^PATHTOOL\r")], "accepted"),
+        ([ack("AA", more="ORC|OK|PT2\r")], "unknown"),
+        ([ack("AA", more="ORC|OH|PT1\r")], "unknown"),
+        ([ack("AA", more="ORC|OK|PT1|||CA\r")], "unknown"),
+        ([ack("AA", more="ERR|||204^Unknown key^HL70357|E\r")], "refused"),
+        ([ack("AA", more="ERR|PID^1^3^204\r")], "refused"),
+        ([ack("AA", more="ERR|||204|E\rORC|OK|PT1\r")], "unknown"),
+        ([ack("AA", more="ERR|||102|W\rERR|||0\r")], "accepted"),
+        ([ack("AR", more="ERR|||207^Application internal error^HL70357|E\r")], "not_delivered"),
+        ([ack("AR", more="ERR|^^^207&Internal&HL70357\r")], "not_delivered"),
+        ([ack("AR", more="ERR|||207|E\rERR|||203|E\r")], "refused"),
         ([ack("CA")], "sent"),
         ([ack("CA"), None], "sent"),
         ([ack("AA", "another")], "unknown"),
@@ -119,6 +134,29 @@ def test_mllp_replies(pieces, outcome):
         output = mllp(port, timeout_seconds=0.4 if None in pieces else 20)
         assert output.send(message(output)).outcome == outcome
     assert got == b"\x0b" + message(output).body + b"\x1c\r"
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        *((ack("AA", more=f"ORC|{control}|PT1\r"), "accepted") for control in ("CR", "OC")),
+        *((ack("AA", more=f"ORC|{control}|PT1\r"), "refused") for control in ("UC", "DE")),
+        (ack("AA", more="ORC|OK|PT1\r"), "sent"),
+        (ack("CA"), "sent"),
+    ],
+)
+def test_mllp_replies_to_a_cancellation(reply, outcome):
+    with receiver(reply) as (port, _):
+        assert mllp(port).send(message(mllp(port), cancel=True)).outcome == outcome
+
+
+def test_no_field_that_the_standard_requires_is_empty():
+    for segment in message(mllp()).body.decode().replace("MSH|", "MSH|1|").split("\r")[:-1]:
+        name, *fields = segment.split("|")
+        required = [number for number, (_, _, (least, _), _) in enumerate(SEGMENTS[name][1]) if least]
+        assert all(fields[number].strip("^") for number in required)
+    with pytest.raises(ValidationError, match="sending_application"):
+        mllp(sending_application="")
 
 
 def http(status, body="", headers=""):
@@ -150,6 +188,99 @@ def test_fhir_replies(pieces, outcome, monkeypatch):
     assert head.startswith("POST /r4/ServiceRequest ")
     assert {"If-None-Exist: identifier=urn:pathtool:order|PT1", "Authorization: Bearer made-up"} < {*head.split("\r\n")}
     assert (json.loads(body)["intent"], "made-up" in body + output.model_dump_json()) == ("reflex-order", False)
+
+
+def test_the_timeout_bounds_a_reply_that_drips():
+    with receiver(http(200, "x" * 5000)[:-5000], *[b"x"] * 5000) as (port, _):
+        output = fhir(port, timeout_seconds=0.3)
+        assert "timed out" in output.send(message(output)).detail
+
+
+@contextmanager
+def fhir_server(*answers):
+    """Gives each request the next status and body, and yields what it was asked."""
+    asked, pending = [], iter(answers)
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+            asked.append((self.command, self.path, self.headers, body))
+            self.wfile.write(http(*next(pending)))
+
+        do_GET = do_POST = do_PUT = answer
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server.server_port, asked
+        finally:
+            server.shutdown()
+
+
+def bundle(kind, system, *values):
+    found = [{"resourceType": kind, "id": "7", "identifier": [{"system": system, "value": value}]} for value in values]
+    return 200, json.dumps({"resourceType": "Bundle", "entry": [{"resource": one} for one in found]})
+
+
+def stored(status, version=1):
+    return (
+        200,
+        f'{{"resourceType": "ServiceRequest", "meta": {{"versionId": "{version}"}}, "status": "{status}", "x": 1.50}}',
+    )
+
+
+FOUND = bundle("ServiceRequest", "urn:pathtool:order", "PT1", "another")
+
+
+@pytest.mark.parametrize(
+    ("answers", "outcome"),
+    [
+        ([FOUND, stored("active"), stored("revoked", 2)], "accepted"),
+        ([FOUND, stored("active"), (412, ""), stored("on-hold", 2), (200, "")], "accepted"),
+        ([FOUND, stored("active"), (412, ""), stored("completed", 2)], "refused"),
+        ([FOUND, stored("active"), stored("active")], "refused"),
+        ([FOUND, stored("revoked")], "accepted"),
+        ([bundle("ServiceRequest", "urn:pathtool:order", "another")], "sent"),
+        ([FOUND, (503, "")], "not_delivered"),
+        ([FOUND, stored("active"), (504, "")], "unknown"),
+    ],
+)
+def test_a_fhir_cancellation_changes_only_the_status_of_the_version_that_it_read(answers, outcome):
+    with fhir_server(*answers) as (port, asked):
+        assert fhir(port).send(message(fhir(port), cancel=True)).outcome == outcome
+    assert len(asked) == len(answers)
+    for (_, read), (method, path, headers, body) in zip(answers, asked[1:], strict=False):
+        if method == "PUT":
+            version, status = json.loads(read)["meta"]["versionId"], json.loads(read)["status"]
+            assert (path, headers["If-Match"]) == ("/r4/ServiceRequest/7", f'W/"{version}"')
+            assert body == read.replace(status, "revoked")
+
+
+def test_an_order_refers_to_the_servers_patient_with_the_token_of_the_moment(tmp_path):
+    patients = [bundle("Patient", "urn:lab:patient", *values) for values in (["P2"], ["P1"])]
+    with fhir_server(*patients, (201, "")) as (port, asked):
+        output, outcomes = fhir(port, find_patient=True, token_file=tmp_path / "token"), []
+        for token in ("old", "new"):
+            output.token_file.write_text(f"{token}\n")
+            outcomes.append(output.send(message(output)).outcome)
+    assert (outcomes, json.loads(asked[-1][3])["subject"]["reference"]) == (["refused", "accepted"], "Patient/7")
+    assert [headers["Authorization"] for _, _, headers, _ in asked] == ["Bearer old", "Bearer new", "Bearer new"]
+
+
+class Pager(Worklist):
+    kind: str
+
+
+def test_another_package_can_add_an_output(tmp_path, monkeypatch):
+    (info := tmp_path / "pager-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: pager\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[ihcreq.outputs]\npager = {__name__}:Pager\nwrong = json:loads\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    read = TypeAdapter(AnyOutput).validate_python
+    assert read({"kind": "pager", "file": "w"}, context=tmp_path) == Pager(kind="pager", file=tmp_path / "w")
+    for kind, said in (("wrong", "not a subclass"), ("fax", "worklist, pager")):
+        with pytest.raises(ValidationError, match=said):
+            read({"kind": kind})
 
 
 def test_what_cannot_have_arrived_is_not_in_doubt(closed_port, tmp_path):

@@ -210,6 +210,14 @@ def test_a_refused_cancellation_leaves_the_order_standing(ledger):
     assert states(book) == ["cancelled"]
 
 
+def test_a_receipt_for_a_cancellation_leaves_it_in_doubt(ledger):
+    book = book_of(ledger, replies=["accepted", "sent"], deduplicates=True)
+    order = book.propose(finding(), allowed)
+    send(book)
+    book.cancel(order.id, "Ann", "benign")
+    assert (send(book, 2), len(book.output.got)) == (["cancelling"], 2)
+
+
 def test_doubt_about_an_order_outlives_a_refused_cancellation(ledger):
     book = book_of(ledger, replies=["unknown", "refused"])
     order = book.propose(finding(), allowed)
@@ -258,7 +266,9 @@ def test_no_sequence_of_events_sends_an_order_twice(tmp_path_factory, steps):
         "UPDATE orders SET finding = replace(finding, 'patient of', 'x')",
         "UPDATE orders SET state = 'queued' WHERE state = 'shadow'",
         "UPDATE messages SET body = 'x'",
-        "INSERT INTO orders SELECT 'x', case_key, block_key, panel_key, '', '', '', '', 0, 0, '' FROM orders LIMIT 1",
+        "INSERT INTO orders SELECT 'x', case_key, block_key, panel_key, '', '', '', '', 0, 0, '', '', '', 0 "
+        "FROM orders LIMIT 1",
+        "UPDATE orders SET superseded = 1 WHERE state = 'queued'",
     ],
 )
 def test_the_database_itself_refuses(ledger, sql):
@@ -269,7 +279,7 @@ def test_the_database_itself_refuses(ledger, sql):
 
 
 def test_other_files_are_refused(ledger, tmp_path):
-    ledger.run("PRAGMA user_version = 2")
+    ledger.run("PRAGMA user_version = 3")
     (tmp_path / "text").write_text("not a database " * 20)
     with closing(sqlite3.connect(tmp_path / "other")) as other:
         other.execute("CREATE TABLE theirs (x)")

@@ -5,11 +5,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 Verdict = Literal["request", "no_request", "not_assessed"]
 
 
+@lru_cache(1 << 16)
 def loose_key(name: str) -> str:
     """One key for A1, a-1 and A01. Taking two blocks for one loses an order; the reverse would use up tissue."""
     parts = re.findall(r"[^\W\d_]+|\d+", unicodedata.normalize("NFKC", name).casefold())

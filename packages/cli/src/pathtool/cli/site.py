@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,8 @@ from pathtool.cli.groups import command
 
 if TYPE_CHECKING:
     from pathtool.site.desk import OrderDesk
+    from pathtool.site.shown import ShownOrder
+    from pathtool.site.status import Counts
 
 app = typer.Typer()
 
@@ -27,11 +29,11 @@ _SLIDES_SHOWN = 20
 @_command("ihc watch site.toml --once")
 def watch(site: SiteFile, once: Annotated[bool, typer.Option("--once", help="Make one pass.")] = False) -> None:
     """Judge slides as they reach the scanner's folder, and order IHC as the mode allows."""
-    from pathtool.site.status import site_status
+    from pathtool.site.status import site_counts
     from pathtool.site.watcher import watch
 
     alarms = watch(site, once)
-    _show_counts(site_status(site))
+    _show_counts(site_counts(site))
     raise typer.Exit(1 if alarms else 0)
 
 
@@ -40,10 +42,13 @@ def orders(site: SiteFile, as_json: o.Json = False) -> None:
     """List the orders and their states."""
     found = _desk(site).orders()
     if as_json:
-        typer.echo(json.dumps(found, indent=2))
+        typer.echo(json.dumps([order.model_dump() for order in found], indent=2))
         return
-    columns = ("id", "case", "block", "level", "panel", "state", "reason")
-    rows = [["order", *columns[1:]], *([order[column] for column in columns] for order in found)]
+    rows = [["order", "case", "block", "level", "panel", "state", "reason"]]
+    rows += [
+        [each.id, each.case, each.block, each.level, each.panel, each.state, f"{each.reason} {each.case_note}".strip()]
+        for each in found
+    ]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     typer.echo("\n".join(lines) if found else "There are no orders.")
@@ -56,17 +61,21 @@ def status(site: SiteFile, as_json: o.Json = False) -> None:
 
     found = site_status(site)
     if as_json:
-        typer.echo(json.dumps(found, indent=2))
+        typer.echo(json.dumps(found.model_dump(), indent=2))
     else:
         _show_counts(found)
-        undecided = [slide for slide in found["slides"] if slide["state"] in ("held", "failed", "vanished")]
+        undecided = [slide for slide in found.slides if slide.state in ("held", "failed", "vanished")]
         if len(undecided) > _SLIDES_SHOWN:
             typer.echo(f"The latest {_SLIDES_SHOWN} of {len(undecided)} without a decision (--json has them all):")
         for slide in undecided[-_SLIDES_SHOWN:]:
-            typer.echo(f"  {slide['path']}: {slide['state']}: {slide['reason']}")
-        for alarm in found["alarms"]:
+            typer.echo(f"  {slide.path}: {slide.state}: {slide.reason}")
+        if partial_cases := [case for case in found.cases if case.note]:
+            typer.echo(f"Open cases with a slide that is not judged: {len(partial_cases)}")
+        for case in partial_cases[-_SLIDES_SHOWN:]:
+            typer.echo(f"  {case.case}: {case.decision}. {case.note}")
+        for alarm in found.alarms:
             say(f"Alarm: {alarm}")
-    raise typer.Exit(1 if found["alarms"] else 0)
+    raise typer.Exit(1 if found.alarms else 0)
 
 
 @_command('ihc release site.toml PT3F2A9C04B1D7E6 --by "A. Name"')
@@ -88,7 +97,7 @@ def resolve(
     by: By,
     arrived: Annotated[bool, typer.Option("--arrived/--not-arrived", help="If not, it is sent again.")],
 ) -> None:
-    """Say whether a message with no reply reached the laboratory's system."""
+    """Say whether a message with no reply reached the laboratory's system, or that a contradicted order stands."""
     _show_order(_desk(site).resolve(order, by, arrived))
 
 
@@ -108,7 +117,7 @@ def resume(site: SiteFile, by: By) -> None:
 
 @_command("ihc retry site.toml")
 def retry(site: SiteFile) -> None:
-    """Let the watcher try failed slides again."""
+    """Let the watcher try again the slides that failed, and those of open cases that were not assessed."""
     typer.echo(f"Slides to try again: {_desk(site).retry()}")
 
 
@@ -118,7 +127,7 @@ def trail(
 ) -> None:
     """Print the audit trail, a line of JSON for each event."""
     for event in _desk(site).trail(order):
-        typer.echo(json.dumps(event))
+        typer.echo(json.dumps(event.model_dump()))
 
 
 @_command("ihc monitor site.toml --out monitoring/")
@@ -134,11 +143,13 @@ def monitor(
     from pathtool.site.report import monitor
 
     figures = monitor(site, out, pathologists)
-    if rate := figures["shadow"]["sensitivity"]:
-        low, high = rate["interval"]
-        typer.echo(f"Sensitivity in shadow mode: {rate['value']:.2f} (95% interval {low:.2f} to {high:.2f})")
+    if rate := figures.shadow.sensitivity:
+        low, high = rate.interval
+        typer.echo(f"Sensitivity in shadow mode: {rate.value:.2f} (95% interval {low:.2f} to {high:.2f})")
     typer.echo(out / "report.html")
-    for warning in figures["warnings"]:
+    if figures.manifest_slides:
+        typer.echo(f"{out / 'manifest.csv'}: {figures.manifest_slides} labelled slides of closed cases")
+    for warning in figures.warnings:
         say(f"Warning: {warning}")
 
 
@@ -148,14 +159,14 @@ def _desk(site: Path) -> "OrderDesk":
     return OrderDesk(site)
 
 
-def _show_counts(found: dict[str, Any]) -> None:
-    typer.echo(f"Mode:   {found['mode']}" + (f", stopped by {found['stopped']}" if found["stopped"] else ""))
-    for title, counts in (("Slides:", found["slide_counts"]), ("Orders:", found["order_counts"])):
+def _show_counts(found: "Counts") -> None:
+    typer.echo(f"Mode:   {found.mode}" + (f", stopped by {found.stopped}" if found.stopped else ""))
+    for title, counts in (("Slides:", found.slide_counts), ("Orders:", found.order_counts)):
         typer.echo(f"{title} {', '.join(f'{count} {state}' for state, count in counts.items()) or 'none'}")
 
 
-def _show_order(order: dict[str, Any]) -> None:
-    typer.echo(f"{order['id']} (case {order['case']}, block {order['block']}): {order['state']}")
-    if order["reason"]:
-        typer.echo(f"  {order['reason']}")
-    raise typer.Exit(1 if order["state"] in ("unknown", "suppressed") else 0)
+def _show_order(order: "ShownOrder") -> None:
+    typer.echo(f"{order.id} (case {order.case}, block {order.block}): {order.state}")
+    for line in filter(None, (order.reason, order.case_note)):
+        typer.echo(f"  {line}")
+    raise typer.Exit(1 if order.state in ("unknown", "suppressed") else 0)

@@ -1,153 +1,214 @@
 """The laboratory system's export: a row for each slide that it has made or been asked for."""
 
+import hashlib
 import re
-import time
 from collections import defaultdict
-from dataclasses import fields, replace
+from collections.abc import Iterator
 
-from ihcreq.orders.records import Identity, Objection, loose_key
-from pathio import stamp
-from pathtool.errors import PathtoolError, explain
-from pathtool.site.settings import ExportSettings, Scope
-from pathtool.tables.read import WORKBOOKS, Table, read_table
-from pathtool.tables.row import YES_NO, Row
+from ihcreq import loose_key
+from ihcreq.orders import Identity, ListedBlock, ListedCase, Objection, storable
+from pathtool.errors import PathtoolError
+from pathtool.site.cells import is_damaged, level_in, name_in, says
+from pathtool.site.settings import Site
+from pathtool.site.stains import Stains
+from pathtool.tables.read import Table
+from pathtool.tables.row import Row
 
 COLUMNS = ("slide", "patient", "case", "block", "level", "stain")
-_LONGEST = 60
-_MADE_A_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|\d+\.0")
-"""What a spreadsheet or a data frame leaves of an identifier: 1.23457E+11, or 4455667.0."""
+_OPTIONAL = ("ihc_requested", "reported", "family_name", "given_name")
+_PROBLEMS_SHOWN = 20
 
 
 class Held(PathtoolError):
     """A slide's identity is unknown or in doubt."""
 
 
-def block_key(row: Row) -> tuple[str, str]:
-    return loose_key(row.text("case")), loose_key(row.text("block"))
-
-
-def _says(row: Row, column: str) -> bool:
-    """A date or a name in a yes-or-no column means yes."""
-    return bool(text := row.text(column)) and YES_NO.get(text.casefold(), True)
-
-
-def is_he(stain: str, scope: Scope) -> bool:
-    return loose_key(stain) in map(loose_key, scope.he_stains)
-
-
-def asks_for_ihc(row: Row, scope: Scope) -> bool:
-    stain = row.text("stain")
-    unrelated = not stain or is_he(stain, scope) or loose_key(stain) in map(loose_key, scope.unrelated_stains)
-    return not unrelated or _says(row, "ihc_requested")
+class NotListed(Held):
+    pass
 
 
 class Export:
-    """One whole reading of it."""
+    """One whole reading of it. A bad row holds the cases that it may belong to, and no other."""
 
-    def __init__(self, table: Table, scope: Scope) -> None:
-        self._scope, self._name = scope, table.path.name
+    def __init__(self, table: Table, site: Site, digest: str = "", unsure_of_last_row: bool = False) -> None:
+        self.digest, self.columns = digest, table.columns
+        self._name, self._only, self._stains = table.path.name, site.scope.only or {}, Stains(site)
         self._slides: dict[str, list[Row]] = defaultdict(list)
         self._cases: dict[str, list[Row]] = defaultdict(list)
-        for row in table.rows:
+        self._held: dict[str, str] = {}
+        self._by_name: dict[str, set[str]] = defaultdict(set)
+        for row in (*table.rows, *table.broken):
             self._slides[row.text("slide").casefold()].append(row)
             self._cases[loose_key(row.text("case"))].append(row)
+        self._slides.pop("", None)
+        faults = dict(table.problems)
+        bad = [(row, faults[row.number]) for row in table.broken]
+        bad += [(row, fault) for row in table.rows if (fault := self._fault(row))]
+        for row, fault in bad:
+            for case in self._owners(row, shifted=row.number in faults):
+                self._held.setdefault(case, f"{self._name} has a row of this case that {fault}")
+        if unsure_of_last_row and table.rows:
+            last = loose_key(table.rows[-1].text("case"))
+            self._held.setdefault(last, f"{self._name} ends in a row of this case that may be half written.")
+        self.problems = [storable(f"{table.path}: row {row.number} {fault} Its case is held.") for row, fault in bad]
+        if len(bad) > _PROBLEMS_SHOWN:
+            self.problems[_PROBLEMS_SHOWN:] = [f"{table.path}: has {len(bad) - _PROBLEMS_SHOWN} more bad rows."]
 
     def identify(self, slide: str) -> Identity:
-        """Or raise `Held`."""
+        """Or raise `Held`. A slide that carries several levels may have a row for each."""
         if not (rows := self._slides.get(slide.casefold())):
-            raise Held(f"slide {slide} is not in {self._name}.")
-        found = {Identity(*(row.text(field.name) for field in fields(Identity))) for row in rows}
-        if len(found) > 1:
+            raise NotListed(f"slide {slide} is not in {self._name}.")
+        first, case = rows[0], loose_key(rows[0].text("case"))
+        if case in self._held:
+            raise Held(self._held[case])
+        said = {(*map(row.text, ("patient", "case", "block")), self._stains.kind(row.text("stain"))) for row in rows}
+        if len(said) > 1:
             raise Held(f"{self._name} has rows for slide {slide} that disagree.")
-        identity = found.pop()
-        for column, text in vars(identity).items():
-            if not text and column in COLUMNS:
-                raise Held(f"{self._name} gives slide {slide} no {column}.")
-            mangled = column in ("patient", "case") and _MADE_A_NUMBER.fullmatch(text)
-            if mangled or len(text) > _LONGEST or not text.isprintable():
-                raise Held(f"{self._name} gives slide {slide} a {column} that is damaged or too long.")
-        if len({row.text("patient") for row in self._cases[loose_key(identity.case)]} - {""}) > 1:
-            raise Held(f"{self._name} gives case {identity.case} more than one patient.")
-        return identity
+        levels = sorted({level_in(row) for row in rows} - {""}, key=lambda level: (len(level), level))
+        cells = {column: first.text(column) for column in COLUMNS} | {"level": ", ".join(levels)}
+        needed = COLUMNS if self._stains.kind(cells["stain"]) == "he" else ("patient", "case", "block", "stain")
+        if missing := next((column for column in needed if not cells[column]), None):
+            raise Held(f"{self._name} gives slide {slide} no {missing}.")
+        if any(map(is_damaged, levels)):
+            raise Held(f"{self._name} gives slide {slide} a level that is damaged or too long.")
+        if len({row.text("patient") for row in self._cases[case]} - {""}) > 1:
+            raise Held(f"{self._name} gives case {cells['case']} more than one patient.")
+        return Identity(**cells, family_name=name_in(first, "family_name"), given_name=name_in(first, "given_name"))
 
-    def out_of_scope(self, identity: Identity) -> str | None:
-        if not is_he(identity.stain, self._scope):
-            return f"its stain is {identity.stain}."
-        for column, wanted in (self._scope.only or {}).items():
-            for row in self._slides[identity.slide.casefold()]:
+    def out_of_scope(self, slide: str) -> str | None:
+        """Raises `Held` if the export leaves it open."""
+        rows = self._slides[slide.casefold()]
+        stain = rows[0].text("stain")
+        if (kind := self._stains.kind(stain)) in ("ihc", "unrelated"):
+            return f"its stain is {stain}."
+        for column, wanted in self._only.items():
+            for row in rows:
                 if not row.text(column):
-                    raise Held(f"{self._name} gives slide {identity.slide} no {column}.")
+                    raise Held(f"{self._name} gives slide {slide} no {column}.")
                 if loose_key(row.text(column)) not in map(loose_key, wanted):
                     return f"its {column} is {row.text(column)}."
+        if kind == "unknown":
+            raise Held(self._unplaced(stain))
         return None
-
-    def he_slides(self, identity: Identity) -> int:
-        """How many its block has."""
-        rows = (row for row in self._cases.get(identity.block_key[0], []) if block_key(row) == identity.block_key)
-        return len({row.text("slide") for row in rows if is_he(row.text("stain"), self._scope)})
 
     def objection(self, identity: Identity) -> Objection | None:
         """Why this slide's block may not be stained now."""
-        case, block = identity.block_key
-        for row in self._cases.get(case, []):
-            # An order that names no block may be for this one.
-            if block_key(row)[1] in (block, "") and asks_for_ihc(row, self._scope):
-                stain = "IHC" if is_he(row.text("stain"), self._scope) else row.text("stain") or "IHC"
-                return Objection(f"{self._name} shows that {stain} is already ordered.", True)
-            if block_key(row)[1] == block and _says(row, "reported"):
-                return Objection(f"{self._name} shows that the case is already reported.", True)
+        held = None
         try:
             now = self.identify(identity.slide)
-            if replace(now, family_name=identity.family_name, given_name=identity.given_name) != identity:
-                return Objection(f"{self._name} has changed the identity of slide {identity.slide}.", True)
-            return Objection(f"the slide is now out of scope: {why}", True) if (why := self.out_of_scope(now)) else None
-        except Held as held:
-            return Objection(str(held), False)
+            if (now.patient, now.block_key) != (identity.patient, identity.block_key):
+                names = f"patient {now.patient}, case {now.case}, block {now.block}"
+                return Objection(f"{self._name} now gives slide {identity.slide} to {names}.", True)
+            if why := self.out_of_scope(identity.slide):
+                return Objection(f"slide {identity.slide} is now out of scope: {why}", True)
+        except Held as error:
+            held = Objection(str(error), False, lapses=isinstance(error, NotListed))
+        case, block = identity.block_key
+        found = [] if case in self._held else [*self._stains_of(case, block), *self._reports_of(case, block)]
+        doubts = " ".join(sorted({objection.reason for objection in found}))
+        ruled_out = next((objection for objection in found if objection.final), None)
+        return ruled_out or held or (Objection(doubts, False, for_a_person=True) if doubts else None)
 
+    def digests(self, settings: str) -> dict[str, str]:
+        """For each case, one that changes with all that its slides and orders are derived from."""
+        columns = (*COLUMNS, *_OPTIONAL, *self._only)
+        return {
+            case: hashlib.sha256(
+                ascii([settings, self._held.get(case), *([*map(row.cells.get, columns)] for row in rows)]).encode()
+            ).hexdigest()[:32]
+            for case, rows in self._cases.items()
+        }
 
-class ExportFile:
-    def __init__(self, settings: ExportSettings, scope: Scope) -> None:
-        self._settings, self._scope = settings, scope
-        self._read: tuple[str, Export] | None = None
+    def listings(self) -> dict[str, ListedCase]:
+        return {case: self.listing(case) for case in self._cases}
 
-    def current(self) -> Export:
-        """The export as it is now. Raises if it is missing, stale or half written: an older one is never used."""
-        settings, file = self._settings, self._settings.file
-        try:
-            mark, age = stamp([file]), time.time() - file.stat().st_mtime
-            if age > 60 * settings.max_age_minutes:
-                raise PathtoolError(
-                    f"{file}: is over {settings.max_age_minutes:g} minutes old, so it may lack a pathologist's order. "
-                    "Export it again, or raise export.max_age_minutes."
-                )
-            if not self._read or self._read[0] != mark:
-                time.sleep(min(max(settings.settle_seconds - age, 0), settings.settle_seconds))
-                export = Export(self._table(), self._scope)
-                if stamp([file]) != mark:
-                    raise PathtoolError(f"{file}: is being written. Write it under another name, then rename it.")
-                self._read = mark, export
-        except OSError as error:
-            raise PathtoolError(f"The export cannot be read. {explain(error)}") from error
-        return self._read[1]
-
-    def objection(self, identity: Identity) -> Objection | None:
-        try:
-            return self.current().objection(identity)
-        except PathtoolError as error:
-            return Objection(str(error), False)
-
-    def _table(self) -> Table:
-        file = self._settings.file
-        table = read_table(file, [(*COLUMNS, *(self._scope.only or ()))])
-        table.check()
-        is_text = file.suffix.lower() not in WORKBOOKS
-        if (
-            is_text
-            and self._settings.ends_with_newline
-            and not file.read_bytes().rstrip(b"\0").endswith((b"\n", b"\r"))
-        ):
-            raise PathtoolError(
-                f"{file}: its last line has no end, so it may be half written. "
-                "If it is always written so, set export.ends_with_newline = false."
+    def listing(self, case: str) -> ListedCase:
+        rows, blocks = self._cases[case], {}
+        for block, name in {loose_key(row.text("block")): row.text("block") for row in rows}.items():
+            own = (row for row in rows if loose_key(row.text("block")) == block)
+            stains = [objection.final for objection in self._stains_of(case, block)]
+            blocks[block] = ListedBlock(
+                block=storable(name),
+                he_slides=tuple(
+                    dict.fromkeys(storable(row.text("slide")) for row in own if self._is_for_the_model(row))
+                ),
+                ihc=None if case in self._held or (stains and not any(stains)) else any(stains),
+                reported=any(objection.final for objection in self._reports_of(case, block)),
             )
-        return table
+        return ListedCase(
+            case=storable(rows[0].text("case")),
+            patient=storable(next(filter(None, (row.text("patient") for row in rows)), "")),
+            slides=tuple(dict.fromkeys(storable(row.text("slide")) for row in rows if row.text("slide"))),
+            blocks=blocks,
+        )
+
+    def _is_for_the_model(self, row: Row) -> bool:
+        wanted = all(
+            loose_key(row.text(column)) in ("", *map(loose_key, values)) for column, values in self._only.items()
+        )
+        return bool(row.text("slide")) and wanted and self._stains.kind(row.text("stain")) == "he"
+
+    def _rows_of(self, case: str, block: str) -> list[Row]:
+        """A row that names no block may be for this one."""
+        return [row for row in self._cases.get(case, ()) if loose_key(row.text("block")) in (block, "")]
+
+    def _stains_of(self, case: str, block: str) -> Iterator[Objection]:
+        for row in self._rows_of(case, block):
+            kind, requested = self._stains.kind(stain := row.text("stain")), says(row, "ihc_requested")
+            if kind == "ihc" or requested:
+                yield Objection(
+                    f"{self._name} shows that {stain if kind == 'ihc' else 'IHC'} is already ordered.", True
+                )
+            elif kind == "unknown":
+                yield Objection(self._unplaced(stain), False)
+            elif requested is None:
+                yield self._unclear(row, "ihc_requested")
+
+    def _reports_of(self, case: str, block: str) -> Iterator[Objection]:
+        """A case is reported as a whole, so its other rows speak for a block whose own are blank."""
+        rows = [row for row in self._rows_of(case, block) if row.text("reported")] or self._cases.get(case, [])
+        for row in rows:
+            if reported := says(row, "reported"):
+                yield Objection(f"{self._name} shows that the case is already reported.", True)
+            elif reported is None:
+                yield self._unclear(row, "reported")
+
+    def _unclear(self, row: Row, column: str) -> Objection:
+        return Objection(
+            f'{self._name} has "{row.text(column)}" under {column}, which is not yes, no or a date.', False
+        )
+
+    def _unplaced(self, stain: str) -> str:
+        return (
+            f"{self._name} gives its block the stain {stain}, which may be IHC. "
+            "List it in scope.ihc_stains, scope.unrelated_stains or scope.he_stains."
+        )
+
+    def _fault(self, row: Row) -> str | None:
+        for column in ("patient", "case", "block", "slide"):
+            if is_damaged(text := row.text(column)):
+                return f"has a {column} that is damaged or too long ({text[:20]}). Export it as plain text."
+        if "stain" in self.columns and "stain" not in row.cells:
+            return "has fewer cells than the header."
+        if not loose_key(row.text("case")) and self._stains.kind(row.text("stain")) in ("ihc", "unknown"):
+            return "has a stain and no case."
+        return None
+
+    def _owners(self, row: Row, shifted: bool) -> set[str]:
+        """Its own case; and if its cells may have slipped or its case is lost, any that it shares a name with."""
+        case = loose_key(row.text("case"))
+        if case and not shifted and not is_damaged(row.text("case")):
+            return {case}
+        if not self._by_name:
+            for key, rows in self._cases.items():
+                for name in {key, *(loose_key(other.text("patient")) for other in rows)} - {""}:
+                    self._by_name[name].add(key)
+        # A slide's name often begins with its case's.
+        parts = loose_key(row.text("slide")).split(".")
+        starts = {".".join(parts[:length]) for length in range(2, len(parts))} & self._cases.keys()
+        # Short cells are levels and counts, which could pass for the number of anybody's case.
+        cells = [
+            row.text("patient"),
+            *(cell for cell in row.cells.values() if shifted and not re.fullmatch(r"\d?\d", cell)),
+        ]
+        return {case, *starts, *(key for cell in cells for key in self._by_name.get(loose_key(cell), ()))}

@@ -5,19 +5,28 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, AliasChoices, Field, ValidationError, model_validator
 
 from ihcreq.orders import AnyOutput, Place, Policy, Settings, Text
 from pathtool.errors import UsageError
+from pathtool.files import StrPath
 
 FORMAT_VERSION = 1
-_SUFFIXES = ".svs .ndpi .mrxs .scn .bif .dcm .vms .vmu .svslide .czi .isyntax .tif .tiff .btf .tf8"
+_SUFFIXES = ".svs .ndpi .mrxs .scn .bif .dcm .vms .vmu .svslide .czi .isyntax .ozx .tif .tiff .btf .tf8"
 
 
 def _finds_the_slide(pattern: re.Pattern[str]) -> re.Pattern[str]:
     if "slide" not in pattern.groupindex:
         raise ValueError("needs a group (?P<slide>...) round the slide's identifier")
     return pattern
+
+
+def _is_an_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("is not an encoding. Windows in western Europe writes cp1252") from None
+    return name
 
 
 Pattern = Annotated[re.Pattern[str], AfterValidator(_finds_the_slide)]
@@ -43,7 +52,9 @@ class ModelSettings(Settings):
 class Timing(Settings):
     poll_seconds: float = Field(default=30, gt=0, le=86400)
     settle_seconds: float = Field(default=60, ge=0, le=86400)
-    level_wait_minutes: float = Field(default=15, ge=0, le=1440)
+    case_wait_minutes: float = Field(
+        default=60, ge=0, le=1440, validation_alias=AliasChoices("case_wait_minutes", "level_wait_minutes")
+    )
     slide_timeout_seconds: float = Field(default=3600, gt=0, le=86400)
 
 
@@ -52,18 +63,29 @@ class ExportSettings(Settings):
     max_age_minutes: float = Field(default=60, gt=0)
     settle_seconds: float = Field(default=5, ge=0, le=60)
     ends_with_newline: bool = True
+    encoding: Annotated[str, AfterValidator(_is_an_encoding)] = "utf-8"
 
 
 class IdentitySettings(Settings):
     name_pattern: Pattern | None = None
     barcode_pattern: Pattern = re.compile("(?P<slide>.+)")
-    barcode_properties: tuple[str, ...] = ("openslide.barcode", "aperio.Barcode", "leica.barcode", "dicom.BarcodeValue")
+    barcode_properties: tuple[str, ...] = (
+        "openslide.barcode",
+        "aperio.Barcode",
+        "leica.barcode",
+        "dicom.BarcodeValue",
+        "isyntax.barcode",
+        "ventana.Barcode[12]D",
+        "mirax.*.BARCODE_VALUE",
+    )
+    """Names, or patterns with * and []."""
 
 
 class Scope(Settings):
     he_stains: tuple[Text, ...] = ("H&E", "HE")
     unrelated_stains: tuple[Text, ...] = ()
-    """Any other stain on a block is taken for a pathologist's order."""
+    ihc_stains: tuple[Text, ...] = ()
+    """These add to the spellings that `stains` knows. A stain in none of them holds its block for a person."""
     only: dict[str, tuple[Text, ...]] | None = None
     """Columns of the export, and the values that put a slide in scope."""
 
@@ -98,7 +120,8 @@ class Site(Policy):
         return self
 
 
-def read_site(path: Path) -> Site:
+def read_site(path: StrPath) -> Site:
+    path = Path(path)
     try:
         stored = tomllib.loads(path.read_text("utf-8-sig"))
         if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:

@@ -1,38 +1,40 @@
-"""`pathtool ihc watch`: look, judge what has settled, send what is due."""
+"""`pathtool ihc watch`: look, judge what has settled, derive the orders, send what is due."""
 
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
-from ihcreq.orders.book import OrderBook
-from ihcreq.orders.dispatch import dispatch
-from ihcreq.orders.intake import UNFINISHED, Intake, Scan
-from ihcreq.orders.ledger import storable
-from ihcreq.orders.records import Order, State
+from ihcreq.orders import Intake, Location, OrderBook, Scan, storable
 from pathtool.errors import PathtoolError, explain
+from pathtool.files import StrPath
 from pathtool.site.deadline import within
 from pathtool.site.desk import open_book
 from pathtool.site.examining import MOST_ATTEMPTS, Examiner
-from pathtool.site.export import Export, ExportFile
-from pathtool.site.folder import ScannerFolder, SlideFiles
+from pathtool.site.export_file import ExportFile
+from pathtool.site.familiarity import unfamiliarity
+from pathtool.site.folder import Listing, ScannerFolder, SlideFiles
 from pathtool.site.judge import Judge, ModelJudge
+from pathtool.site.objections import LastLook
+from pathtool.site.reconciling import Reconciler
 from pathtool.site.settings import ModelSettings, Site, read_site
+from pathtool.site.status import contradiction
 
 _LISTING_S = 600
 _SLIDE_LOCKS = 64
 log = logging.getLogger(__name__)
 
 
-def watch(site_toml: Path, once: bool = False, load: Callable[[ModelSettings], Judge] = ModelJudge) -> list[str]:
+def watch(site_toml: StrPath, once: bool = False, load: Callable[[ModelSettings], Judge] = ModelJudge) -> list[str]:
     """Watch for ever, or make one pass and return its alarms. An edit of the settings takes effect at once."""
     started, loaded = False, lru_cache(1)(lambda model: load(ModelSettings.model_validate_json(model)))
     while True:
         try:
             site = read_site(site_toml)
             with open_book(site) as book:
-                watcher = Watcher(site_toml, site, book, loaded(site.model.model_dump_json()))
+                watcher = Watcher(Path(site_toml), site, book, loaded(site.model.model_dump_json()))
                 if once:
                     return watcher.once()
                 started = True
@@ -48,11 +50,14 @@ def watch(site_toml: Path, once: bool = False, load: Callable[[ModelSettings], J
 class Watcher:
     def __init__(self, site_toml: Path, site: Site, book: OrderBook, judge: Judge) -> None:
         self._path, self._site, self._book, self._intake = site_toml, site, book, Intake(book.ledger)
-        self._export = ExportFile(site.export, site.scope)
-        self._examiner = Examiner(site, book, self._export, judge)
+        self._export, self._judge = ExportFile(site), judge
+        self._reconciler = Reconciler(site, book, self._export)
+        self._examiner = Examiner(site, self._intake, self._reconciler, judge)
         self._folders = [ScannerFolder(scanner) for scanner in site.scanner]
-        self._alarms: list[str] = []
-        self._told: list[str] = []
+        self._last_look = LastLook(self._export, self._intake, self._folders)
+        self._text = b""
+        self._alarms: dict[str, None] = {}
+        self._told: dict[str, None] = {}
         settings = site.model_dump_json()
         with book.ledger.transaction():
             if book.ledger.note("settings") != settings:
@@ -62,123 +67,141 @@ class Watcher:
     def once(self) -> list[str]:
         """A file that is new is seen twice, a settling time apart."""
         files = self._look()
-        waits = [self._to_settle(scan) for scan in self._intake.unfinished() if (scan.scanner, scan.path) in files]
+        waits = [self._to_settle(scan) for scan in self._intake.to_examine(MOST_ATTEMPTS) if scan.location in files]
         if (wait := max(waits, default=0)) > 0:
             log.info("Waiting %.0f s, to see that new files have stopped changing.", wait)
             time.sleep(wait)
-        self._pass(float("inf"))
-        return self._alarms
+            files = self._look()
+        self._pass(files, float("inf"))
+        return list(self._alarms)
 
     def until_edited(self) -> None:
         poll = self._site.watch.poll_seconds
         while not self._edited():
-            self._alarms = []
-            if self._pass(time.monotonic() + poll):
+            self._alarms = {}
+            if self._pass(self._look(), time.monotonic() + poll):
                 time.sleep(poll)
 
-    def _pass(self, until: float) -> bool:
+    def _pass(self, files: dict[Location, SlideFiles], until: float) -> bool:
         """Whether it got through all there was. A backlog must not keep new slides and retries waiting."""
-        files, through = self._look(), True
-        self._usable_export()
-        receiver_is_up = self._send()
-        for scan in self._due(files):
-            if self._edited() or not (export := self._usable_export()):
-                break
-            if not self._examine(scan, files[scan.scanner, scan.path], export):
-                continue
-            receiver_is_up = receiver_is_up and self._send()
-            self._book.ledger.set_note("heartbeat", time.time())
-            if time.monotonic() > until:
-                through = False
-                break
+        usable, receiver_is_up, through, beat = self._reconcile(), self._send(), True, time.monotonic()
+        tried: set[int] = set()
+        # Examining one scan can make another due, as when it shows that a held copy is the only one left.
+        while usable and through and (due := [scan for scan in self._due(files) if scan.id not in tried]):
+            for scan in due:
+                tried.add(scan.id)
+                if not (usable := not self._edited() and self._examine(scan, files) and self._reconcile()):
+                    break
+                receiver_is_up = receiver_is_up and self._send()
+                if time.monotonic() > beat + 1:
+                    beat = time.monotonic()
+                    self._book.ledger.set_note("heartbeat", time.time())
+                if not (through := time.monotonic() <= until):
+                    break
+        self._check_model()
         self._note_alarms()
         return through
 
-    def _look(self) -> dict[tuple[str, str], SlideFiles]:
-        files: dict[tuple[str, str], SlideFiles] = {}
+    def _look(self) -> dict[Location, SlideFiles]:
+        listings: dict[str, Listing] = {}
         # One at a time, or an older listing could be recorded over a newer one.
         with self._book.ledger.turn("looking", _LISTING_S) as ours:
-            for folder in self._folders if ours else ():
+            if not ours:
+                return {}
+            for folder in self._folders:
                 name, place = folder.scanner.name, str(folder.scanner.folder)
                 try:
-                    listing = within(_LISTING_S, place, partial(folder.look, self._intake.knows(name)))
+                    listings[name] = within(_LISTING_S, place, partial(folder.look, self._intake.knows(name)))
                 except PathtoolError as error:
-                    self._alarm(str(error))
-                    continue
-                seen = {path: (found.signature, found.size) for path, found in listing.slides.items()}
-                self._intake.see(name, seen, self._site.mode)
-                files |= {(name, path): found for path, found in listing.slides.items()}
-                for problem in listing.problems:
+                    listings[name] = Listing(unread={".": str(error)})
+                for problem in listings[name].unread.values():
                     self._alarm(problem)
-                for scan in () if listing.problems else self._intake.unfinished():
-                    gone = scan.scanner == name and scan.path not in seen and scan.state != "failed"
-                    if gone and self._intake.close(scan, "vanished", "it left the folder before it was judged."):
-                        log.warning("%s: left the folder before it was judged.", scan.path)
+            files = {(name, path): found for name, each in listings.items() for path, found in each.slides.items()}
+            self._intake.see(files, lambda at: at[0] in listings and listings[at[0]].hides(at[1]), self._site.mode)
         return files
 
-    def _due(self, files: dict[tuple[str, str], SlideFiles]) -> list[Scan]:
-        """Those that gave trouble go last, and an archive goes after today's slides."""
-        present = [scan for scan in self._intake.unfinished() if (scan.scanner, scan.path) in files]
+    def _due(self, files: dict[Location, SlideFiles]) -> list[Scan]:
+        """Those that gave trouble go last, an archive after today's slides, and a case's slides together."""
         old = time.time() - 3600 * self._site.limits.max_age_hours
-        due = [s for s in present if self._to_settle(s) <= 0 and (s.state != "failed" or s.attempts < MOST_ATTEMPTS)]
-        return sorted(due, key=lambda scan: (scan.attempts, files[scan.scanner, scan.path].modified_at < old))
+        due = [s for s in self._intake.to_examine(MOST_ATTEMPTS) if s.location in files and self._to_settle(s) <= 0]
+        first: dict[object, int] = {}
+        for scan in due:
+            first.setdefault(_case(scan), scan.id)
+        return sorted(due, key=lambda scan: (scan.attempts, scan.modified_at < old, first[_case(scan)]))
 
     def _to_settle(self, scan: Scan) -> float:
         """By this machine's clock: a share's may be wrong, and a copy may keep its original's date."""
         settle = self._site.watch.settle_seconds
         return min(settle, scan.changed_at + settle - time.time()) if settle else 0
 
-    def _examine(self, scan: Scan, files: SlideFiles, export: Export) -> bool:
-        if self._examiner.still_held(scan, files, export):
-            return False
+    def _examine(self, scan: Scan, files: dict[Location, SlideFiles]) -> bool:
+        """Whether the export could be used."""
+        try:
+            export = self._export.current()
+        except PathtoolError:
+            return self._reconcile()
         with self._book.ledger.turn(f"slide-{scan.id % _SLIDE_LOCKS}") as ours:
-            now = self._intake.scan(scan.id)
-            if not ours or now != scan or now.state not in UNFINISHED or now.signature != files.signature:
-                return False
-            if failure := self._examiner.examine(scan, files, export):
+            now, found = self._intake.scan(scan.id), files[scan.location]
+            is_due = (
+                ours
+                and self._intake.is_current(scan)
+                and (now.signature, now.attempts) == (found.signature, scan.attempts)
+            )
+            if is_due and (failure := self._examiner.examine(now, found, export)):
                 self._alarm(failure)
+        return True
+
+    def _reconcile(self) -> bool:
+        """Whether the export could be used."""
+        try:
+            for problem in self._reconciler.run():
+                self._alarm(problem)
+        except PathtoolError as error:
+            self._alarm(f"{error} Until then, slides and orders wait.")
+            return False
         return True
 
     def _send(self) -> bool:
         """Whether the receiver is worth trying again in this pass."""
-        problems = [] if self._edited() else dispatch(self._book, self._export.objection, self._is_due)
+        problems = [] if self._edited() else self._book.dispatch(self._last_look)
         for problem in problems:
             self._alarm(problem.text)
         return all(problem.refused for problem in problems)
 
-    def _is_due(self, order: Order) -> bool:
-        """A file that is still waiting may be another level of the block, with a stronger focus."""
-        if order.state != State.QUEUED or order.released_by:
-            return True
-        if time.time() - order.created_at >= 60 * self._site.watch.level_wait_minutes:
-            return True
-        export = self._usable_export()
-        has_levels = export is not None and export.he_slides(order.finding.identity) > 1
-        return not (has_levels and any(scan.state == "waiting" for scan in self._intake.unfinished()))
-
-    def _usable_export(self) -> Export | None:
-        try:
-            return self._export.current()
-        except PathtoolError as error:
-            self._alarm(f"{error} Until then, slides and orders wait.")
-            return None
+    def _check_model(self) -> None:
+        if self._site.mode == "automatic":
+            scanners = (unfamiliarity(self._intake, scanner.name, self._judge.sha256) for scanner in self._site.scanner)
+            for why in filter(None, (self._judge.why_not_automatic(), *scanners)):
+                self._alarm(f"Automatic mode is refused, and orders wait for a person. {why}")
 
     def _edited(self) -> bool:
+        with suppress(OSError):
+            if (text := self._path.read_bytes()) == self._text:
+                return False
+            if read_site(self._path) == self._site:
+                self._text = text
         return read_site(self._path) != self._site
 
     def _alarm(self, text: str) -> None:
         if (text := storable(text)) not in self._alarms:
-            self._alarms.append(text)
+            self._alarms[text] = None
             if text not in self._told:
                 log.error("%s", text)
 
     def _note_alarms(self) -> None:
         ledger = self._book.ledger
         with ledger.transaction():
-            for alarm in set(self._alarms) - set(self._told):
+            ledger.set_note("alarms", list(self._alarms))
+            # The status derives these for itself, so that they end as soon as a person has acted.
+            for order in self._book.contradicted():
+                self._alarm(contradiction(order))
+            for alarm in self._alarms.keys() - self._told:
                 ledger.record("alarm", text=alarm)
-            ledger.set_note("alarms", self._alarms)
             ledger.set_note("heartbeat", time.time())
         if self._told and not self._alarms:
             log.info("No alarm remains.")
         self._told = self._alarms
+
+
+def _case(scan: Scan) -> object:
+    return scan.facts.identity.block_key[0] if scan.facts.identity else scan.id

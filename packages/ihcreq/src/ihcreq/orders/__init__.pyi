@@ -1,24 +1,41 @@
 from .book import OrderBook
-from .ledger import Ledger
+from .intake import DECIDED, ENDED, Facts, Intake, Judgement, Location, Scan, ScanState
+from .ledger import Event, Ledger, LedgerError, storable
+from .listings import ListedBlock, ListedCase, Listings
 from .outputs.fhir import Fhir
 from .outputs.files import FileDrop, Worklist
 from .outputs.interface import Output, Place
 from .outputs.kinds import AnyOutput
 from .outputs.mllp import Mllp
 from .policy import Limits, Panel, Policy, Settings, Text
-from .records import Draft, Finding, Identity, Message, Objection, Order, Reply, State
+from .reconcile import CaseFacts
+from .records import Check, Draft, Finding, Identity, Message, Mode, Objection, Order, Reply, State, iso_time
 
 __all__ = [
+    "DECIDED",
+    "ENDED",
     "AnyOutput",
+    "CaseFacts",
+    "Check",
     "Draft",
+    "Event",
+    "Facts",
     "Fhir",
     "FileDrop",
     "Finding",
     "Identity",
+    "Intake",
+    "Judgement",
     "Ledger",
+    "LedgerError",
     "Limits",
+    "ListedBlock",
+    "ListedCase",
+    "Listings",
+    "Location",
     "Message",
     "Mllp",
+    "Mode",
     "Objection",
     "Order",
     "OrderBook",
@@ -27,8 +44,12 @@ __all__ = [
     "Place",
     "Policy",
     "Reply",
+    "Scan",
+    "ScanState",
     "Settings",
     "State",
     "Text",
     "Worklist",
+    "iso_time",
+    "storable",
 ]

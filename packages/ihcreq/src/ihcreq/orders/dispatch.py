@@ -10,8 +10,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ihcreq.orders.book import Check, OrderBook
-from ihcreq.orders.records import Message, Order, Reply, State
+from ihcreq.orders.records import Check, Message, Objection, Order, Reply, State
+from ihcreq.orders.register import Register
 
 
 class Problem(NamedTuple):
@@ -21,14 +21,14 @@ class Problem(NamedTuple):
 
 
 def dispatch(
-    book: OrderBook, check: Check, due: Callable[[Order], bool] = lambda _: True, wait_s: float = 0
+    book: Register, check: Check, due: Callable[[Order], bool] = lambda _: True, wait_s: float = 0
 ) -> list[Problem]:
     """Send for the orders that are `due`, until the receiver fails. `wait_s` is for another sender to finish."""
     problems = []
     with book.ledger.turn("sending", wait_s) as ours:
         if not ours:
             return []
-        for row in book.ledger.run("SELECT * FROM messages WHERE state = 'sending'"):
+        for row in book.ledger.run("SELECT * FROM messages WHERE state != 'closed' AND state = 'sending'"):
             _settle(book, _message(row), Reply("unknown", "the sender stopped before a reply was recorded."), True)
         # Fewest attempts first, so that a message which upsets the receiver does not hold up the rest.
         for row in book.ledger.run("SELECT * FROM messages WHERE state != 'closed' ORDER BY attempts, rowid"):
@@ -46,15 +46,17 @@ def dispatch(
     return problems
 
 
-def _begin(book: OrderBook, message: Message, check: Check) -> str | None:
+def _begin(book: Register, message: Message, check: Check) -> str | None:
     """Mark the message as being sent, if it may be, and return the state that it was in."""
     assert book.output
+    # Asked before the ledger is locked, since a share may be slow. Any change of the slide closes the message.
+    objection = None if message.cancel else check(book.order(message.order_id).finding.identity)
     with book.ledger.transaction():
         was: str = book.ledger.run("SELECT state FROM messages WHERE id = ?", message.id)[0][0]
         order, same_route = book.order(message.order_id), message.address == book.output.address
         if was == "closed" or (was == "doubtful" and not book.output.repeats_are_safe):
             return None
-        if not message.cancel and not _order_may_go(book, order, check, same_route):
+        if not message.cancel and not _order_may_go(book, order, objection, same_route):
             return None
         if book.policy.mode == "shadow" or not same_route:
             return None
@@ -63,35 +65,30 @@ def _begin(book: OrderBook, message: Message, check: Check) -> str | None:
     return was
 
 
-def _order_may_go(book: OrderBook, order: Order, check: Check, same_route: bool) -> bool:
+def _order_may_go(book: Register, order: Order, objection: Objection | None, same_route: bool) -> bool:
     """The last look. Much may have changed since the order was queued."""
-    objection, mode = check(order.finding.identity), book.policy.mode
     if order.state == State.UNKNOWN:
         # A stain in the records may be this very order, so it stays unknown until a person looks.
         return not objection and not book.stopped()
-    if objection and objection.final:
-        book.close_messages(order.id)
-        book.move(order.id, State.SUPPRESSED, objection.reason)
-        return False
-    unapproved = order.released_by is None
+    allowed, mode, unapproved = book.heed(order, objection), book.policy.mode, order.released_by is None
     for applies, reason in (
         (mode == "shadow" or (unapproved and mode == "approve"), f"the site went back to {mode} mode."),
         (not same_route, "the output changed before it was sent."),
         (unapproved and book.policy.too_old(order.finding, time.time()), "it could not be sent in time."),
     ):
-        if applies:
-            book.close_messages(order.id)
-            book.move(order.id, State.AWAITING, reason)
+        if applies and book.order(order.id).state == State.QUEUED:
+            book.hold_back(order.id, State.AWAITING, reason)
             return False
-    if objection and objection.reason != order.reason:
-        book.move(order.id, State.QUEUED, objection.reason)
-    return not objection and not book.stopped()
+    return allowed and not book.stopped()
 
 
-def _settle(book: OrderBook, message: Message, reply: Reply, may_have_arrived: bool) -> None:
+def _settle(book: Register, message: Message, reply: Reply, may_have_arrived: bool) -> None:
     reason, kept = reply.detail, "closed"
-    if reply.outcome in ("accepted", "sent"):
+    if reply.outcome == "sent" and message.cancel and book.output and book.output.answers:
+        state, reason = State.CANCELLING, f"{reason} Check in the laboratory's system that it is cancelled."
+    elif reply.outcome in ("accepted", "sent"):
         state = State.CANCELLED if message.cancel else State(reply.outcome)
+        reason = _why_cancelled(book, message.order_id) if message.cancel else reason
     elif reply.outcome == "refused" and may_have_arrived:
         # It may be refused just because the first copy was taken.
         state = State.CANCELLING if message.cancel else State.UNKNOWN
@@ -110,7 +107,16 @@ def _settle(book: OrderBook, message: Message, reply: Reply, may_have_arrived: b
         book.move(message.order_id, state, reason, message=message.id, outcome=reply.outcome, reply=text)
 
 
-def _before_cancelling(book: OrderBook, order_id: str) -> State:
+def _why_cancelled(book: Register, order_id: str) -> str:
+    asked = "event = 'cancelling' AND json_extract(details, '$.by') NOT NULL ORDER BY number"
+    return str(
+        book.ledger.run(
+            f"SELECT json_extract(details, '$.reason') FROM audit WHERE order_id = ? AND {asked}", order_id
+        )[0][0]
+    )
+
+
+def _before_cancelling(book: Register, order_id: str) -> State:
     events = "SELECT event FROM audit WHERE order_id = ? AND event IN ('sent', 'accepted', 'unknown') ORDER BY number"
     return State(book.ledger.run(events, order_id)[-1][0])
 

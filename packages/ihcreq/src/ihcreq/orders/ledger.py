@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, cast
 
 from filelock import FileLock, Timeout
 
@@ -18,9 +18,18 @@ class LedgerError(IhcreqError):
     """The ledger cannot be read or written."""
 
 
+class Event(TypedDict):
+    number: int
+    at: float
+    event: str
+    slide_id: int | None
+    order_id: str | None
+    details: dict[str, object]
+
+
 class Ledger:
-    def __init__(self, path: Path) -> None:
-        """Open it, or start one. Use it from one thread."""
+    def __init__(self, path: str | Path) -> None:
+        """Open it, bringing an older format up to date, or start one. Use it from one thread."""
         self.path = Path(path).resolve()
         self._locks = self.path.with_name(f"{self.path.name}.locks")
         self._locks.mkdir(parents=True, exist_ok=True)
@@ -30,8 +39,8 @@ class Ledger:
         try:
             # A commit must outlast a power cut, or a message could go out again.
             self.run("PRAGMA synchronous = EXTRA")
-            self.run("PRAGMA foreign_keys = ON")
             self._check_format()
+            self.run("PRAGMA foreign_keys = ON")
         except BaseException:
             self.close()
             raise
@@ -43,8 +52,15 @@ class Ledger:
                     self.run(statement)
         if self.run("PRAGMA application_id")[0][0] != schema.APPLICATION_ID:
             raise LedgerError(f"{self.path}: is another program's database. Give the ledger another path.")
-        if self.run("PRAGMA user_version")[0][0] > schema.FORMAT_VERSION:
-            raise LedgerError(f"{self.path}: was written by a newer version. Upgrade pathtool.")
+        if self._version() > schema.FORMAT_VERSION:
+            raise LedgerError(f"{self.path}: was written by a newer version. Upgrade ihcreq.")
+        if self._version() == 1:
+            with self.transaction():
+                for statement in schema.FROM_VERSION_1 if self._version() == 1 else ():
+                    self.run(statement)
+
+    def _version(self) -> int:
+        return int(self.run("PRAGMA user_version")[0][0])
 
     def run(self, sql: str, *values: object) -> list[sqlite3.Row]:
         with self._explained():
@@ -78,19 +94,24 @@ class Ledger:
         finally:
             lock.release()
 
-    def record(self, event: str, slide_id: int | None = None, order_id: str | None = None, **details: Any) -> None:
+    def record(self, event: str, slide_id: int | None = None, order_id: str | None = None, **details: object) -> None:
         """Add to the audit trail."""
         values = time.time(), event, slide_id, order_id, json.dumps(details)
         self.run("INSERT INTO audit (at, event, slide_id, order_id, details) VALUES (?, ?, ?, ?, ?)", *values)
 
-    def trail(self, order_id: str | None = None) -> list[dict[str, Any]]:
+    def trail(self, order_id: str | None = None) -> list[Event]:
         """Every event, or those of one order and of the slides that asked for it."""
         rows = self.run(
             "SELECT * FROM audit WHERE ? IS NULL OR order_id = ? "
             "OR slide_id IN (SELECT slide_id FROM audit WHERE order_id = ?) ORDER BY number",
             *[order_id] * 3,
         )
-        return [dict(row) | {"details": json.loads(row["details"])} for row in rows]
+        return [cast(Event, dict(row) | {"details": json.loads(row["details"])}) for row in rows]
+
+    def unsettle(self, case_key: str) -> None:
+        """Mark a case whose orders must be derived again. The mark commits with the change that called for it."""
+        if case_key:
+            self.run("INSERT OR IGNORE INTO unsettled VALUES (?)", case_key)
 
     def note(self, name: str) -> Any:
         rows = self.run("SELECT value FROM notes WHERE name = ?", name)

@@ -50,6 +50,7 @@ class Policy(Settings):
             return State.SHADOW, "" if self.mode == "shadow" else "the slide arrived in shadow mode."
         for applies, reason in (
             (self.mode == "approve", ""),
+            (finding.caution, finding.caution),
             ("approve" in modes, "the slide arrived in approve mode."),
             (tally.stopped, "ordering was stopped."),
             (tally.in_case >= limits.per_case, f"the case has reached its cap of {limits.per_case}."),

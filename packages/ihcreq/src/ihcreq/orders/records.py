@@ -1,13 +1,18 @@
 """What an order is made of, and the states it can be in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, get_args
 
-from ihcreq.cases import loose_key as loose_key
+from ihcreq.cases import loose_key
 
 Mode = Literal["shadow", "approve", "automatic"]
+
+
+def most_careful(*modes: Mode) -> Mode:
+    return min(modes, key=get_args(Mode).index)
 
 
 class State(StrEnum):
@@ -23,9 +28,13 @@ class State(StrEnum):
     UNKNOWN = "unknown"
     """It may have arrived."""
     SUPPRESSED = "suppressed"
-    """Not sent, because the laboratory's own records rule it out."""
+    """Not sent, because the laboratory's own records rule it out or no longer support it."""
     CANCELLING = "cancelling"
     CANCELLED = "cancelled"
+
+
+UNSENT = (State.AWAITING, State.QUEUED, State.REFUSED)
+OUT = (State.SENT, State.ACCEPTED, State.UNKNOWN)
 
 
 def iso_time(seconds: float) -> str:
@@ -63,6 +72,8 @@ class Finding:
     first_seen_in: Mode = "automatic"
     """The mode when the slide arrived. An order is never bolder than that."""
     result: str = ""
+    caution: str = ""
+    """Why the model had not earned automatic orders when it judged the slide."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,28 @@ class Order:
     created_at: float
     released_by: str | None = None
     """None unless a person released it."""
+    released_at: float | None = None
+    doubt: str = ""
+    """What the records now have against it."""
+    overruled: str = ""
+    """A doubt that a person has seen, and set aside."""
+    superseded: bool = False
+    """Nothing supports it any more, and its block is free for another order."""
+
+    @property
+    def waits_for_case(self) -> bool:
+        return self.state == State.QUEUED and self.released_at is None
+
+    @property
+    def contradicted(self) -> bool:
+        """It has gone out, the records were corrected afterwards, and no person has dealt with that."""
+        return self.state in OUT and self.doubt not in ("", self.overruled)
+
+    @property
+    def why(self) -> str:
+        """All that explains its state."""
+        doubt = "" if self.doubt == self.overruled else self.doubt
+        return " ".join(dict.fromkeys(filter(None, (self.reason, doubt))))
 
 
 @dataclass(frozen=True)
@@ -113,4 +146,12 @@ class Objection:
 
     reason: str
     final: bool
-    """If not, later records may allow it."""
+    """It is ruled out. If not, it waits."""
+    for_a_person: bool = False
+    """The records cannot settle it, and a person who has read the reason may release the order."""
+    lapses: bool = False
+    """It rules out only an order that still waits for a person. One that is on its way waits."""
+
+
+Check = Callable[[Identity], Objection | None]
+"""Asks the laboratory's current records whether a slide's block may be stained."""

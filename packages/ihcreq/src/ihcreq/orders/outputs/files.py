@@ -14,7 +14,13 @@ from ihcreq.orders.records import Draft, Message, Reply, iso_time
 _COLUMNS = ["order", "status", "time", "patient", "case", "block", "level", "slide", "panel", "score", "released_by"]
 
 
-class FileDrop(Hl7Output):
+class _Silent(Output):
+    @property
+    def answers(self) -> bool:
+        return False
+
+
+class FileDrop(Hl7Output, _Silent):
     kind: Literal["drop"] = "drop"
     folder: Place
 
@@ -26,7 +32,7 @@ class FileDrop(Hl7Output):
         return _publish(self.folder / f"{message.id}.hl7", message.body)
 
 
-class Worklist(Output):
+class Worklist(_Silent):
     """A row for each order, which a cancellation replaces."""
 
     kind: Literal["worklist"] = "worklist"

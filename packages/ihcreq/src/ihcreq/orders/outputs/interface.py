@@ -45,6 +45,11 @@ class Output(Settings):
         return self.deduplicates
 
     @property
+    def answers(self) -> bool:
+        """Whether the receiver can say what it did. If so, a cancellation that is only `sent` stays in doubt."""
+        return True
+
+    @property
     @abstractmethod
     def address(self) -> str:
         """Where messages go. A stored message goes only to the address it was written for."""
@@ -58,6 +63,10 @@ class Output(Settings):
 
 
 def secret(variable: str) -> str:
-    if not (value := os.environ.get(variable, "").strip()) or not value.isprintable():
-        raise OSError(f"the environment variable {variable} is not set to one line of text")
+    return one_line(os.environ.get(variable, ""), f"the environment variable {variable}")
+
+
+def one_line(text: str, source: str) -> str:
+    if not (value := text.strip()) or not value.isprintable():
+        raise OSError(f"{source} does not hold one line of text")
     return value

@@ -43,10 +43,11 @@ class Mllp(Hl7Output, Certificates):
                 return Reply("not_delivered", f"no connection ({error}).")
             reply = None
             try:
+                deadline = time.monotonic() + self.timeout_seconds
                 line.sendall(START + message.body + END)
-                for frame in _frames(line, time.monotonic() + self.timeout_seconds):
-                    found = read_acknowledgement(frame, message.id)
-                    if found.outcome in ("accepted", "refused"):
+                for frame in _frames(line, deadline):
+                    found, is_last = read_acknowledgement(frame, message)
+                    if is_last:
                         return found
                     # After a receipt, or a reply to something else, the answer may still come.
                     reply = reply if reply and reply.outcome == "sent" else found

@@ -10,17 +10,21 @@ from pydantic import Field
 
 from ihcreq.orders.outputs.interface import Output
 from ihcreq.orders.policy import Text
-from ihcreq.orders.records import Draft, Reply
+from ihcreq.orders.records import Draft, Message, Reply
 
 Name = Annotated[str, Field(max_length=20)]
 _ESCAPES = {ord(mark): f"\\{code}\\" for mark, code in zip("\\|^&~", "EFSTR", strict=True)}
-_REFUSING_CONTROLS = {"UA", "UC"}
+_GRANTED = {"NW": {"OK", "NW", "OR", "SC", "NA"}, "CA": {"CR", "OC", "CA"}}
+_DENIED = {"NW": {"UA", "DE", "UC", "OC", "CR", "CA", "OD", "DR"}, "CA": {"UC", "UA", "DE"}}
+"""By what we asked, the replies in ORC-1 (table 0119) that grant and deny it."""
+_PASSING_ERRORS = {"206", "207"}
+"""In table 0357: a locked record, and an internal error."""
 
 
 class Hl7Output(Output):
     provider: Text
     """The identifier of the pathologist under whose standing order the stains are made."""
-    sending_application: Name = "PATHTOOL"
+    sending_application: Name = Field(default="PATHTOOL", min_length=1)
     sending_facility: Name = ""
     receiving_application: Name = ""
     receiving_facility: Name = ""
@@ -72,20 +76,51 @@ def escape(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text).translate(_ESCAPES)
 
 
-def read_acknowledgement(body: bytes, message_id: str) -> Reply:
-    """A commit acknowledgement (CA) is only a receipt: `sent`."""
+def read_acknowledgement(body: bytes, message: Message) -> tuple[Reply, bool]:
+    """And whether it is the receiver's last word. A commit acknowledgement (CA) is only a receipt: `sent`."""
     try:
         reply = hl7.parse(re.sub(r"[\r\n]+", "\r", body.decode(errors="replace")))
         code, echoed = reply["MSA.F1"], reply["MSA.F2"]
-        controls = {str(segment(1)) for segment in reply if str(segment(0)) == "ORC"}
-        errors = [str(segment) for segment in reply if str(segment(0)) in ("MSA", "ERR")]
     except (hl7.HL7Exception, LookupError, AssertionError, ValueError):
-        return Reply("unknown", "the reply is not an HL7 acknowledgement.", body)
-    if echoed != message_id:
-        return Reply("unknown", "the reply acknowledges another message.", body)
-    if code in ("AE", "AR", "CE", "CR") or controls & _REFUSING_CONTROLS:
-        said = " ".join([*errors, *(f"ORC|{control}" for control in controls & _REFUSING_CONTROLS)])
-        return Reply("refused", said[:500], body)
+        return Reply("unknown", "the reply is not an HL7 acknowledgement.", body), False
+    if echoed != message.id:
+        return Reply("unknown", "the reply acknowledges another message.", body), False
+    said = " ".join(str(segment) for segment in reply if str(segment(0)) in ("MSA", "ERR", "ORC"))[:500]
+    # Version 2.5 has the code in ERR-3, and earlier ones in ERR-1 or MSA-6.
+    causes = {*_parts(reply, "ERR", 3), *_parts(reply, "ERR", 1, 4), *_parts(reply, "MSA", 6)} - {""}
+    if code in ("AR", "CE", "CR") and causes and causes <= _PASSING_ERRORS:
+        return Reply("not_delivered", f"the receiver has a fault of its own: {said}", body), True
+    if code in ("AE", "AR", "CE", "CR"):
+        return Reply("refused", said, body), True
+    if code == "AA":
+        return _read_acceptance(reply, message, said, body), True
     if code == "CA":
-        return Reply("sent", "the receiver gave a receipt, and no acceptance.", body)
-    return Reply("accepted", "", body) if code == "AA" else Reply("unknown", "the reply's code is unknown.", body)
+        return Reply("sent", "the receiver gave a receipt, and no acceptance.", body), False
+    return Reply("unknown", "the reply's code is unknown.", body), False
+
+
+def _read_acceptance(reply: hl7.Message, message: Message, said: str, body: bytes) -> Reply:
+    """AA says that the message was processed. What became of the order is said below it."""
+    asked, controls = "CA" if message.cancel else "NW", set(_parts(reply, "ORC", 1)) - {""}
+    notes = list(zip(_parts(reply, "ERR", 3), _parts(reply, "ERR", 4), strict=True))
+    failed = any(severity not in ("W", "I") and (severity or cause != "0") for cause, severity in notes)
+    if set(_parts(reply, "ORC", 2)) - {"", message.order_id}:
+        return Reply("unknown", f"the reply is about another order: {said}", body)
+    if controls & _DENIED[asked] or (failed and not controls & _GRANTED[asked]):
+        return Reply("refused", said, body)
+    stopped = asked == "NW" and {"CA", "DC", "ER"} & set(_parts(reply, "ORC", 5))
+    if failed or stopped or controls - _GRANTED[asked]:
+        # A cancellation that was heard is not repeated. Either way, a person must look.
+        return Reply("sent" if message.cancel else "unknown", f"the reply does not say that it was done: {said}", body)
+    return Reply("accepted", said if notes else "", body)
+
+
+def _parts(reply: hl7.Message, name: str, field: int, component: int = 1) -> list[str]:
+    """One component of each segment of that name, or "" where it has none."""
+    found = []
+    for number in range(1, 1 + sum(str(segment(0)) == name for segment in reply)):
+        try:
+            found.append(str(reply.extract_field(name, number, field, 1, component, 1)).strip())
+        except LookupError:
+            found.append("")
+    return found

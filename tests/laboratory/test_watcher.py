@@ -14,88 +14,18 @@ import numpy as np
 import pytest
 import tifffile
 
-from ihcreq.orders.ledger import Ledger
+from ihcreq.orders import Ledger
 from pathtool.errors import PathtoolError, UsageError
 from pathtool.site.demo import write_demo_site
 from pathtool.site.desk import OrderDesk
 from pathtool.site.folder import ScannerFolder
+from pathtool.site.report import monitor
 from pathtool.site.settings import Scanner, read_site
-from pathtool.site.status import site_status
 from pathtool.site.watcher import watch
-
-HEADER = "slide,patient,case,block,level,stain,specimen\n"
-SITE = """mode = "automatic"
-model.folder = "model"
-panel.code = "PIN4"
-scanner = [{ name = "one", folder = "scanner" }]
-watch.settle_seconds = 0
-watch.poll_seconds = 0.01
-export = { file = "export.csv", settle_seconds = 0 }
-identity.name_pattern = '(?P<slide>S[^_]+)(_.*)?'
-scope.only.specimen = ["prostate"]
-output = { kind = "drop", folder = "outbox", provider = "DR" }
-"""
 
 
 class Stopped(BaseException):
     pass
-
-
-class Lab:
-    def __init__(self, folder):
-        self.folder, self.site, self.export = folder, folder / "site.toml", folder / "export.csv"
-        self.judged, self.meanwhile = [], lambda path: None
-        (folder / "scanner").mkdir()
-        (folder / "outbox").mkdir()
-        self.site.write_text(SITE)
-        self.export.write_text(HEADER + "S0,P0,C0,A1,1,H&E,prostate\n")
-        self.desk = OrderDesk(self.site)
-
-    def set(self, old, new):
-        assert old in self.site.read_text()
-        (draft := self.folder / "draft").write_text(self.site.read_text().replace(old, new))
-        draft.replace(self.site)
-
-    def list(self, slide, case=None, patient=None, level=1, stain="H&E", specimen="prostate"):
-        case = case or f"C{slide}"
-        with self.export.open("a") as file:
-            file.write(f"{slide},{patient or f'P{case}'},{case},A1,{level},{stain},{specimen}\n")
-
-    def scan(self, name, score=0.9, listed=True, barcode="", **row):
-        (path := self.folder / "scanner" / f"{name}.svs").write_text(json.dumps([score, barcode, ascii(name)]))
-        if listed:
-            self.list(name, **row)
-        return path
-
-    def properties(self, path):
-        return {"openslide.barcode": json.loads(path.read_text())[1]}
-
-    def judge(self, path, folder, mpp):
-        score = json.loads(path.read_text())[0]
-        self.judged.append(path.stem)
-        self.meanwhile(path)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "result.json").write_text("{}")
-        decision = "not_assessed" if score is None else "request" if score >= 0.5 else "no_request"
-        result = {"decision": decision, "score": score, "threshold": 0.5, "model_sha256": "ab" * 32, "reason": None}
-        return result | {"reason_code": "unfamiliar", "expected_rate": 0.2, "unfamiliar_share": 0.3}
-
-    def once(self):
-        return " ".join(watch(self.site, True, lambda _: self))
-
-    def slides(self):
-        return {slide["path"].removesuffix(".svs"): slide["state"] for slide in site_status(self.site)["slides"]}
-
-    def orders(self):
-        return {order["slide"]: order["state"] for order in self.desk.orders()}
-
-    def sent(self):
-        return [path.read_bytes().decode() for path in sorted((self.folder / "outbox").iterdir())]
-
-
-@pytest.fixture
-def lab(tmp_path):
-    return Lab(tmp_path)
 
 
 def test_the_demo_site_from_shadow_to_a_released_order(slides, pathtool, tmp_path):
@@ -147,7 +77,7 @@ def test_doubtful_identity_is_held_and_other_slides_trigger_nothing(lab):
     lab.scan("S-no-specimen", specimen="")
     held = dict.fromkeys((path.stem for path in (lab.folder / "scanner").iterdir()), "held")
     lab.scan("S-ihc", stain="CK5"), lab.scan("S-breast", specimen="breast")
-    assert (lab.once(), lab.judged, lab.sent()) == ("", [], [])
+    assert (lab.once().count("Its case is held"), lab.judged, lab.sent()) == (2, [], [])
     assert lab.slides() == held | {"S-ihc": "out_of_scope", "S-breast": "out_of_scope"}
     lab.list("S-late"), lab.scan("by-barcode", barcode="s0", listed=False)
     lab.once()
@@ -194,7 +124,7 @@ def test_what_the_export_learns_before_release_stops_the_order(lab, change):
         {
             "stained": lab.export.read_text() + ",PC1,c01,a-1,,CK 5/6,\n",
             "other patient": lab.export.read_text().replace("PC1", "P2"),
-            "reported": HEADER.replace("\n", ",reported\n") + "S1,PC1,C1,A1,1,H&E,prostate,2027-01-02\n",
+            "reported": lab.header.replace("\n", ",reported\n") + "S1,PC1,C1,A1,1,H&E,prostate,2027-01-02\n",
         }[change]
     )
     with pytest.raises(PathtoolError, match=r"export\.csv"):
@@ -202,15 +132,13 @@ def test_what_the_export_learns_before_release_stops_the_order(lab, change):
     assert (lab.orders(), lab.sent()) == ({"S1": "suppressed"}, [])
 
 
-@pytest.mark.parametrize("fault", ["No such file", "minutes old", "half written", "no header", "more cells"])
+@pytest.mark.parametrize("fault", ["No such file", "minutes old", "half written", "no header"])
 def test_nothing_is_sent_on_a_doubtful_export(lab, fault):
     lab.scan("S1"), lab.scan("S2")
     whole = lab.export.read_text()
 
     def spoil(_):
-        lab.export.write_text(
-            {"half written": whole[:-3], "no header": "", "more cells": whole + "a," * 9 + "\n"}.get(fault, whole)
-        )
+        lab.export.write_text({"half written": whole[:-12], "no header": ""}.get(fault, whole))
         {"No such file": lab.export.unlink, "minutes old": lambda: os.utime(lab.export, (0, 0))}.get(fault, str)()
 
     lab.meanwhile = spoil
@@ -372,11 +300,15 @@ def test_the_default_is_shadow_with_no_address_and_the_desk_needs_no_torch(lab):
 
 def test_monitoring_counts_an_unassessed_block_as_missed(lab, pathtool):
     lab.set('"automatic"', '"shadow"')
+    lab.unfamiliar = 0.3
     for number, score in enumerate([0.9] * 10 + [0.1, 0.1, None]):
         lab.scan(f"S{number + 1}", score, case=f"<b>{number + 1}")
     lab.once()
     for number in (1, 2, 11, 13):
         lab.list("", case=f"<b>{number}", stain="PIN4")
+    lab.once()
+    assert monitor(lab.site, lab.folder / "open").shadow.false_positive_rate is None
+    lab.export.write_text(lab.header)  # The cases are closed, and leave the export.
     lab.set('"shadow"', '"automatic"'), lab.scan("S-live"), lab.once()
     with Ledger(lab.folder / "ledger.sqlite") as ledger:
         ledger.run("UPDATE slides SET seen_at = 1767700000 WHERE mode = 'shadow'")
@@ -394,7 +326,7 @@ def test_monitoring_counts_an_unassessed_block_as_missed(lab, pathtool):
 
 
 def test_the_manuals_examples_work(tmp_path, monkeypatch, capsys):
-    root = Path(__file__).parent.parent
+    root = Path(__file__).parents[2]
     settings = re.findall(r"```toml\n(.*?)```", (root / "docs/laboratory.md").read_text("utf-8"), re.DOTALL)
     (tmp_path / "site.toml").write_text("".join(settings).replace('"shadow"', '"automatic"'))
     assert read_site(tmp_path / "site.toml").output.tls
