@@ -1,9 +1,11 @@
 """Inputs spread over Dask. Workers must see the inputs, the cache and the results at the same paths."""
 
 import pickle
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from pathio import usable_cores
@@ -15,6 +17,8 @@ try:
     from distributed import Client, KilledWorker, LocalCluster, as_completed
 except ImportError as error:
     raise UsageError('--scheduler needs Dask. In the checkout, run: pip install ".[dask]"') from error
+
+_STARTING_S = 10
 
 
 def as_finished(
@@ -34,6 +38,8 @@ def as_finished(
 def _connect(scheduler: str) -> Iterator[Any]:
     with ExitStack() as opened:
         address: dict[str, Any] = {"scheduler_file" if scheduler.endswith(".json") else "address": scheduler}
+        if "scheduler_file" in address:
+            _wait_for(Path(scheduler))
         if scheduler.isdecimal():
             address["address"] = opened.enter_context(_local_cluster(int(scheduler)))
         try:
@@ -44,6 +50,15 @@ def _connect(scheduler: str) -> Iterator[Any]:
                 "an address such as tcp://host:8786, or a scheduler's .json file."
             ) from error
         yield client
+
+
+def _wait_for(file: Path) -> None:
+    """A scheduler that has just been started writes its file in a moment. Dask would wait for ever."""
+    deadline = time.monotonic() + _STARTING_S
+    while not file.is_file():
+        if time.monotonic() > deadline:
+            raise UsageError(f"{file}: does not exist. Check the path, and that its scheduler has started.")
+        time.sleep(0.1)
 
 
 def _local_cluster(processes: int) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 from pydantic import Field
@@ -9,12 +10,18 @@ from pydantic import Field
 from mil3d.calibration import Reliability
 from mil3d.folds import patients_by_class
 from mil3d.metrics import Bootstrap, Estimate, auc
+from mil3d.thresholds import Rate
 from pathtool.records import Interval, Json, Record, Stored
 
 
 def with_interval(name: str, estimate: Estimate) -> Json:
     """A record's two fields."""
     return {name: estimate.value, f"{name}_ci": (estimate.low, estimate.high)}
+
+
+def with_rate(name: str, called: ArrayLike, patients: ArrayLike) -> Json:
+    rate = Rate.of(called, patients)
+    return {name: rate.value, f"{name}_ci": rate.interval}
 
 
 class Auc(Record):
@@ -73,6 +80,8 @@ class Plan(Stored):
 
 
 class Metrics(Plan):
+    model: str | None = None
+    """The name of its folder."""
     made_on: date = Field(default_factory=date.today)
     warnings: list[str]
     patients: int
@@ -82,6 +91,10 @@ class Metrics(Plan):
     reader_kappa: float | None
     sites: Sites | None = None
     learning_curve: list[LearningStep] = []  # noqa: RUF012
+
+    @property
+    def table_name(self) -> str:
+        return Path(self.table).name
 
 
 def evidence_warnings(

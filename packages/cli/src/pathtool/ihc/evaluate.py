@@ -78,7 +78,7 @@ class Evaluation:
             }
         board = Scoreboard(cohort, found, model.card.sensitivity)
         metrics = board.metrics(out.plan, self.prices, board.population.by_site(np.array(board.scores["model"])))
-        return _finish(out, metrics, board, dict.fromkeys(found, 0))
+        return _finish(out, metrics.but(model=model.folder.resolve().name), board, dict.fromkeys(found, 0))
 
     def _claim(self, entries: Sequence[Entry], **more: Any) -> EvaluationFolder:
         slides = [(e.identity.content, e.mpp, e.patient, e.readings, [f.geometry.wkb for f in e.foci]) for e in entries]

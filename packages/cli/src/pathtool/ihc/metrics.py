@@ -1,19 +1,19 @@
 """An IHC evaluation's `metrics.json`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Self
 
 import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
-from ihcreq import REASONS, Decision, HeldOut, Prices, Rate, baselines, not_assessed, observed_impact
+from ihcreq import REASONS, Decision, HeldOut, Prices, Rate, baselines, expected_impact, not_assessed, observed_impact
 from mil3d.calibration import reliability
 from mil3d.metrics import auc, reader_kappa
 from pathtool.encoding.unseen import Account
 from pathtool.evaluation.design import Population
-from pathtool.evaluation.metrics import Auc, Metrics, Plan, Sites, evidence_warnings, with_interval
+from pathtool.evaluation.metrics import Auc, Metrics, Plan, Sites, evidence_warnings, with_interval, with_rate
 from pathtool.ihc.cohort import SlideCohort
 from pathtool.ihc.manifest import Entry, reason_of
 from pathtool.records import Interval, Record
@@ -62,6 +62,17 @@ class Orders(Record):
     sensitivity_ci: Interval
     false_positive_rate: float
     false_positive_rate_ci: Interval
+    sensitivity_at_least: float
+    """At 95% confidence, one-sided."""
+    cases_helped: float
+    """Of those that needed IHC, the share whose needed blocks were all ordered."""
+    cases_helped_ci: Interval
+    wasted_a_case: float
+    """Stains on blocks that needed none, over all cases."""
+    wasted_a_case_ci: Interval
+    days_saved_ci: Interval
+    hours_saved_ci: Interval
+    extra_cost_ci: Interval
 
 
 class ReaderRow(Record):
@@ -84,6 +95,9 @@ class IhcMetrics(Metrics):
     slides: int
     requested: int
     not_assessed: int
+    cases: int
+    """Without a case column, a patient is one."""
+    cases_needing: int
     focus: Auc | None
     """Outlined foci against tiles of control slides."""
     case: Auc | None
@@ -125,6 +139,8 @@ class Scoreboard:
             slides=len(self.entries),
             requested=sum(entry.requested for entry in self.entries),
             patients=len({entry.patient for entry in self.entries}),
+            cases=len({entry.block[0] for entry in self.entries}),
+            cases_needing=len({entry.block[0] for entry in self.entries if entry.requested}),
             not_assessed=sum(self.decision(entry, self.stated).score is None for entry in self.entries),
             **with_interval("auc", overall),
             focus=_auc_of(
@@ -155,21 +171,40 @@ class Scoreboard:
         )
 
     def _case_level(self) -> Auc | None:
-        cases: dict[str, list[Entry]] = defaultdict(list)
-        for entry in self.held_out:
-            cases[entry.block[0]].append(entry)
-        rows = [(g[0], any(e.requested for e in g), max(self.held_out[e].score for e in g)) for g in cases.values()]
+        cases = _grouped(self.held_out, 1)
+        rows = [(g[0], any(e.requested for e in g), max(self.held_out[e].score for e in g)) for g in cases]
         return _auc_of(rows) if any(entry.row.text("case") for entry in self.held_out) else None
 
     def _orders(self, aim: float | None, prices: Prices) -> Orders:
         """With no aim, everything is ordered."""
-        ordered = [aim is None or self.decision(entry, aim).decision == "request" for entry in self.entries]
-        truth, patients = np.array([e.requested for e in self.entries]), np.array([e.patient for e in self.entries])
-        figures = asdict(observed_impact([entry.block for entry in self.entries], truth.tolist(), ordered, prices))
-        for name, among in (("sensitivity", truth), ("false_positive_rate", ~truth)):
-            rate = Rate.of(np.array(ordered)[among], patients[among])
-            figures |= {name: rate.value, f"{name}_ci": rate.interval}
-        return Orders(aim=aim, **figures)
+        ordered = {e: aim is None or self.decision(e, aim).decision == "request" for e in self.entries}
+        needed, others = ([entry for entry in self.entries if entry.requested is side] for side in (True, False))
+        sensitivity = Rate.of([ordered[e] for e in needed], [e.patient for e in needed])
+        blocks, cases = _grouped(self.entries, 2), _grouped(self.entries, 1)
+        spare = [block for block in blocks if not any(entry.requested for entry in block)]
+        waiting = [case for case in cases if any(entry.requested for entry in case)]
+        wasted = Rate.of([any(map(ordered.get, b)) for b in spare] or [0], [b[0].patient for b in spare] or [""])
+        saved = (
+            observed_impact([e.block for e in c], [e.requested for e in c], [ordered[e] for e in c]) for c in waiting
+        )
+        helped = Rate.of([impact.days_saved > 0 for impact in saved], [case[0].patient for case in waiting])
+        middle, low, high = (
+            asdict(expected_impact(len(waiting), len(spare), *rates, prices))
+            for rates in zip((helped.value, *helped.interval), (wasted.value, *wasted.interval), strict=True)
+        )
+        a_case = len(spare) / len(cases)
+        return Orders(
+            aim=aim,
+            sensitivity=sensitivity.value,
+            sensitivity_ci=sensitivity.interval,
+            sensitivity_at_least=sensitivity.at_least,
+            **with_rate("false_positive_rate", [ordered[e] for e in others], [e.patient for e in others]),
+            cases_helped=helped.value,
+            cases_helped_ci=helped.interval,
+            wasted_a_case=a_case * wasted.value,
+            wasted_a_case_ci=(a_case * wasted.interval[0], a_case * wasted.interval[1]),
+            **middle | {f"{name}_ci": (low[name], high[name]) for name in middle},
+        )
 
     def _readers(self) -> list[ReaderRow]:
         rows = []
@@ -199,6 +234,14 @@ class Scoreboard:
             ReasonRow(reason=n, name=REASONS[n], foci=len(by_reason[n]), found=rate.value, found_ci=rate.interval)
             for n, rate in rates.items()
         ]
+
+
+def _grouped(entries: Iterable[Entry], depth: int) -> list[list[Entry]]:
+    """By case, or with a depth of 2 by block."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.block[:depth]].append(entry)
+    return list(groups.values())
 
 
 def _auc_of(rows: Sequence[tuple[Entry, bool, float]]) -> Auc | None:

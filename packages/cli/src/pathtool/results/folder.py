@@ -13,6 +13,7 @@ from pathtool.records import Json, read_stored
 from pathtool.results import version1
 from pathtool.results.kinds import Sections, SlideResult, VolumeResult
 from pathtool.results.naming import name_inputs
+from pathtool.results.patients import PATIENTS_FOLDER, write_patient_reports
 from pathtool.results.result import RESULT_FILE, Input, Origin, Result
 from pathtool.results.summaries import write_summaries
 from pathtool.specimens import Specimen
@@ -63,6 +64,7 @@ class ResultsFolder:
 
         def usable(path: Path, names: list[str]) -> list[str]:
             place = Input.of(path).path
+            names = [name for name in names if name.casefold() != PATIENTS_FOLDER]
             own = [name for name in names if held.get(name.casefold(), Input()).path == place]
             return own or [n for n in names if self.overwrite or n.casefold() not in held or is_its_own(path, n)]
 
@@ -129,6 +131,7 @@ class ResultsFolder:
                 new.but(input=new.input.but(formerly=stamps)).write(new.folder / RESULT_FILE)
                 shutil.rmtree(results.pop(name).folder)
         write_summaries(self.path, list(results.values()))
+        write_patient_reports(self.path, results.values())
 
     def _read(self, name: str) -> Result:
         def check(stored: Json) -> Result:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -18,7 +18,7 @@ from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, Recipe
 from pathtool.encoding.volumes import PixelStack, VolumeEncoder
 from pathtool.evaluation.design import Population
 from pathtool.evaluation.folder import EvaluationFolder, digest
-from pathtool.evaluation.metrics import Plan, Sites, evidence_warnings, with_interval
+from pathtool.evaluation.metrics import Plan, Sites, evidence_warnings, with_interval, with_rate
 from pathtool.files import StrPath
 from pathtool.pages import plots
 from pathtool.triage.bags import CohortBags
@@ -59,8 +59,8 @@ class Evaluation:
             study.run(compute.progress)
 
             nested, hold_outs = study.nested([model]), study.hold_outs
-            risks = nested.risk, study.risk(model, alone=True), nested.calibrated
-            metrics = _metrics(out.plan, cohort, population, *risks, hold_outs.sites(study.predictor(model))).but(
+            risks = _Risks(nested.risk, study.risk(model, alone=True), nested.calibrated, nested.called)
+            metrics = _metrics(out.plan, cohort, population, risks, hold_outs.sites(study.predictor(model))).but(
                 learning_curve=hold_outs.learning_curve(study.predictor(model)),
                 **with_interval("nested_f2", bootstrap.estimate(f2, nested.called)),
             )
@@ -87,7 +87,10 @@ class Evaluation:
             features = CohortBags(cohort, [classifier], model.compute)
             risk, own = classifier.risk(window_and_own(classifier, features.bags(classifier)))
             population = Population(cohort.samples, cohort.truth)
-            metrics = _metrics(out.plan, cohort, population, risk, own, risk, population.by_site(risk))
+            metrics = _metrics(
+                out.plan, cohort, population, _Risks(risk, own, risk, risk >= 0.5), population.by_site(risk)
+            )
+            metrics = metrics.but(model=model.folder.resolve().name)
             everyone = np.ones(len(risk), bool)
             return _finish(out, metrics, {"risk": risk}, {"model": risk}, features, classifier, everyone)
 
@@ -98,9 +101,16 @@ class Evaluation:
         return EvaluationFolder(self.out, plan, self.overwrite)
 
 
-def _metrics(
-    plan: Plan, cohort: Cohort, population: Population, risk: Floats, own: Floats, stated: Floats, sites: Sites | None
-) -> TriageMetrics:
+class _Risks(NamedTuple):
+    risk: Floats
+    own: Floats
+    calibrated: Floats
+    called: Mask
+    """By a threshold set inside the folds or, for a trained model, by 0.5."""
+
+
+def _metrics(plan: Plan, cohort: Cohort, population: Population, risks: _Risks, sites: Sites | None) -> TriageMetrics:
+    (risk, own, stated, called), truth, patients = risks, population.truth, population.patients
     found, counts = population.bootstrap.estimate(auc, risk), Counter(cohort.labels)
     return TriageMetrics(
         **dict(plan),
@@ -114,6 +124,8 @@ def _metrics(
         # A risk takes all labels as equally common, so it is checked against a cohort in which they are.
         calibration=reliability(cohort.truth, stated, weights=[1 / counts[label] for label in cohort.labels]),
         reader_kappa=reader_kappa([sample.readings for sample in cohort.samples]),
+        **with_rate("sensitivity", called[truth], patients[truth]),
+        **with_rate("false_positive_rate", called[~truth], patients[~truth]),
         worst_grade=worst_grade_table(cohort, risk, own),
         sites=sites,
     )

@@ -68,6 +68,10 @@ class TriageMetrics(Metrics):
     high_risk_slices: int
     best_f2: float
     best_f2_ci: Interval
+    sensitivity: float
+    sensitivity_ci: Interval
+    false_positive_rate: float
+    false_positive_rate_ci: Interval
     worst_grade: list[WorstGradeRow]
     nested_f2: float | None = None
     nested_f2_ci: Interval | None = None
