@@ -1,15 +1,18 @@
+from .adaptation import Adaptation, adapt_requester
 from .cases import BlockDecision, CaseDecision, SlideDecision, decide_cases, loose_key
 from .decision import Decision, decide, not_assessed
 from .ensemble import TileOutputs
 from .errors import IhcreqError
-from .evaluation import HeldOut, Rate, cross_validate, hold_out, operating_thresholds
+from .evaluation import HeldOut, cross_validate, hold_out, operating_thresholds
 from .feature_space import FeatureSpace
 from .impact import Group, Prices, expected_impact, observed_impact, welch_interval
 from .members.heads import Heads
-from .members.interface import MemberKind, Runtime, TrainingSet, Workshop
+from .members.interface import MemberKind, Runtime, TrainingSet
 from .members.kinds import member_kind, member_names
 from .members.residual_attention import ResidualAttention
+from .operating import HeldOutScores, OperatingPoint, Rate
 from .reasons import REASONS
+from .reference import Unfamiliarity, UnfamiliarTile
 from .requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_patients, fit_requester
 from .saving import load_requester, save_requester
 from .slide_vector import baselines, slide_vector
@@ -18,6 +21,7 @@ from .slides import Examples, LabelledSlide, Reader, Tiles
 __all__ = [
     "FEWEST_PATIENTS",
     "REASONS",
+    "Adaptation",
     "Assessment",
     "BlockDecision",
     "CaseDecision",
@@ -27,9 +31,11 @@ __all__ = [
     "Group",
     "Heads",
     "HeldOut",
+    "HeldOutScores",
     "IhcreqError",
     "LabelledSlide",
     "MemberKind",
+    "OperatingPoint",
     "Prices",
     "Rate",
     "Reader",
@@ -41,7 +47,9 @@ __all__ = [
     "TileOutputs",
     "Tiles",
     "TrainingSet",
-    "Workshop",
+    "UnfamiliarTile",
+    "Unfamiliarity",
+    "adapt_requester",
     "baselines",
     "check_patients",
     "cross_validate",

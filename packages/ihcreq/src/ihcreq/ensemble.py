@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,11 +41,16 @@ class TileOutputs:
         """Against the ensemble's own prediction. Against the slide's label, it would give that label away."""
         return np.asarray(np.logaddexp(0, np.where(self.ambiguous, -self.logits, self.logits)).var(0))
 
+    def blended(self, other: "TileOutputs", weight: float) -> "TileOutputs":
+        """With each member drawn towards the mean of the other's."""
+        return TileOutputs((1 - weight) * self.logits + weight * other.logits.mean(0))
+
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     kind: MemberKind
     networks: Sequence[nn.Module]
+    inherited: "Inherited | None" = None
 
     @classmethod
     def fit(
@@ -59,7 +64,21 @@ class Ensemble:
         logits = self.kind.logits(self.networks, tiles)
         if not np.isfinite(logits).all():
             raise IhcreqError("The ensemble gave outputs that are not numbers. Train the model again.")
-        return TileOutputs(logits)
+        outputs = TileOutputs(logits)
+        return outputs.blended(self.inherited(tiles), self.inherited.weight) if self.inherited else outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Inherited:
+    """Another site's ensemble, and the gain and shift that bring this site's features into register with its own."""
+
+    ensemble: Ensemble
+    gain: NDArray[np.float32]
+    shift: NDArray[np.float32]
+    weight: float
+
+    def __call__(self, tiles: Tiles) -> TileOutputs:
+        return self.ensemble(replace(tiles, features=tiles.features * self.gain + self.shift))
 
 
 def _training_set(slides: Sequence[LabelledSlide], seed: int) -> TrainingSet:

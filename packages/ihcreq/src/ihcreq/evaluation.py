@@ -1,4 +1,4 @@
-"""Predictions for patients left out. Members, PCA, booster, calibration and threshold never see them."""
+"""Predictions for patients left out. Members, pooling, calibration and threshold never see them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ from ihcreq.members.interface import Runtime
 from ihcreq.requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_patients, fit_requester
 from ihcreq.slides import LabelledSlide
 from mil3d.folds import patient_folds
-from mil3d.thresholds import Rate as Rate
 from mil3d.thresholds import threshold_for
 
 SENSITIVITIES = (0.6, 0.75, 0.9)

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ihcreq.slides import LabelledSlide, Tiles
+from ihcreq.slides import LabelledSlide, Tiles, sample_features
 from mil3d import FeatureRange
 
 _SHARES = (0.5, 0.25, 0.1, 0.03, 0.0)
 """The part of each bag that is still suspected, round by round."""
-_KEPT = 2
-_SAMPLE = 8_000
-_SHRINKAGE = 0.3
+_KEPT = 3
+_SHRINKAGE = 0.1
 
 
 def likely_foci(slides: Sequence[LabelledSlide], seed: int) -> list[tuple[Tiles, NDArray[np.intp]]]:
@@ -25,10 +24,7 @@ def likely_foci(slides: Sequence[LabelledSlide], seed: int) -> list[tuple[Tiles,
     bags = [slide for slide in slides if slide.requested and not slide.foci]
     if not bags:
         return []
-    random = np.random.default_rng(seed)
-    controls = [slide.tiles.features for slide in slides if not slide.requested]
-    share = -(-_SAMPLE // len(controls))
-    certain = np.concatenate([features[random.permutation(len(features))[:share]] for features in controls])
+    certain = sample_features([slide.tiles for slide in slides if not slide.requested], seed)
     scaling = FeatureRange.fit(certain)
     covariance = np.cov((certain - scaling.mean) / scaling.scale, rowvar=False)
     precision = np.linalg.inv((1 - _SHRINKAGE) * covariance + _SHRINKAGE * np.eye(len(scaling.mean)))

@@ -1,11 +1,11 @@
-"""The whole model: ensemble, slide vector, booster, calibration and threshold."""
+"""The whole model: ensemble, pooling, calibration and threshold."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from ihcreq.booster import Booster
 from ihcreq.ensemble import Ensemble, TileOutputs
@@ -13,14 +13,18 @@ from ihcreq.errors import IhcreqError
 from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.heads import Heads
 from ihcreq.members.interface import MemberKind, Runtime
-from ihcreq.slide_vector import baselines, slide_vector
+from ihcreq.neighbourhoods import Neighbourhoods
+from ihcreq.operating import HeldOutScores
+from ihcreq.pooling import Pooling
+from ihcreq.reference import Reference, Unfamiliarity
+from ihcreq.slide_vector import slide_vector
 from ihcreq.slides import LabelledSlide, Tiles
 from mil3d.calibration import Platt
 from mil3d.folds import patient_folds, patients_by_class
-from mil3d.thresholds import threshold_for
 
 FEWEST_PATIENTS = 3
-"""Of each class. The booster is tested on one, learns from another, whose tiles were scored by a third's members."""
+"""Of each class. One is held out, and foci without outlines are found by comparing the other two."""
+MOST_UNFAMILIAR = 0.5
 
 
 @dataclass(frozen=True)
@@ -59,28 +63,51 @@ class Assessment:
     unfamiliar_share: float
     """Of the tiles. Above a half, the slide is far from the training data, and its score means little."""
     unfamiliar: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
-    """For each tile, whether it is so far from the training data that its own output means nothing."""
+    """For each tile, whether most of the tissue around it is far from the training data. An ordinary slide has none."""
     piece_scores: Mapping[int, float] = field(default_factory=dict)
-    """What each piece would score alone."""
+    """What each piece would score alone. The slide's score is the highest. A model of format 1 gives none."""
+    why_unfamiliar: Unfamiliarity | None = None
+    """If the slide or a region of it is unfamiliar, and the model is of format 2 or later."""
 
 
 @dataclass(frozen=True, eq=False)
 class Requester:
     ensemble: Ensemble
     space: FeatureSpace
-    booster: Booster
+    pooling: Pooling | Booster
     calibration: Platt
     threshold: float
+    held_out: HeldOutScores | None = None
+    """The training slides' scores, out of fold. A model of format 1 has neither these nor a `reference`."""
+    reference: Reference | None = None
 
     def assess(self, tiles: Tiles) -> Assessment:
         if tiles.features.shape[1] != (width := len(self.space.range.mean)):
             raise IhcreqError(f"The tiles have {tiles.features.shape[1]} features, but the model takes {width}.")
-        outputs = self.ensemble(tiles)
+        outputs, around = self.ensemble(tiles), Neighbourhoods(tiles)
         vector = slide_vector(self.space, tiles, outputs)
-        raw = self.booster(vector[np.newaxis], np.array([_baseline(outputs)]))
-        score = float(expit(self.calibration.log_odds(raw))[0])
-        unfamiliar = float(self.space.unfamiliar(tiles.features).mean())
-        return Assessment(score, score >= self.threshold, outputs, vector, unfamiliar, np.zeros(len(tiles), bool))
+        if isinstance(self.pooling, Booster):
+            score, pieces = float(expit(self.calibration.log_odds(self.pooling(vector, outputs)))), {}
+        else:
+            scores = expit(self.calibration.log_odds(self.pooling(tiles, outputs, around)))
+            score, pieces = float(scores.max()), dict(zip(tiles.by_piece()[0].tolist(), scores.tolist(), strict=True))
+
+        strangeness, why = self.space.strangeness(tiles.features), None
+        strange, regions = strangeness > 1, self.space.regions(strangeness, around)
+        share = float(strange.mean())
+        if self.reference and (share > MOST_UNFAMILIAR or regions.any()):
+            rows = np.flatnonzero(strange if share > MOST_UNFAMILIAR else regions)
+            why = self.reference.explain(tiles, outputs, rows[np.argsort(-strangeness[rows])], self.space.range.scale)
+        return Assessment(score, score >= self.threshold, outputs, vector, share, regions, pieces, why)
+
+    def with_sensitivity(self, sensitivity: float) -> "Requester":
+        """The same model at another operating point. It needs no slides."""
+        if self.held_out is None:
+            raise IhcreqError(
+                "This model was saved without its held-out scores, so no new threshold can be set from them. "
+                "Adapt it with labelled slides, or train it again."
+            )
+        return replace(self, threshold=self.held_out.operating_point(sensitivity).threshold)
 
 
 def fit_requester(
@@ -88,34 +115,49 @@ def fit_requester(
 ) -> tuple[Requester, NDArray[np.float64]]:
     """The model, and each slide's out-of-fold score, from which its threshold was set."""
     settings, runtime = settings or Settings(), runtime or Runtime()
-    requested, patients = np.array([s.requested for s in slides], bool), [s.patient for s in slides]
+
+    def fit(training: Sequence[LabelledSlide]) -> Ensemble:
+        return Ensemble.fit(training, settings.kind, settings.members, settings.seed, runtime)
+
+    folds = inner_folds(slides, settings)
+    outputs = out_of_fold(slides, folds, fit)
+    return assemble(fit(slides), slides, outputs, folds, settings)
+
+
+def inner_folds(slides: Sequence[LabelledSlide], settings: Settings) -> NDArray[np.intp]:
+    requested, patients = [slide.requested for slide in slides], [slide.patient for slide in slides]
     check_patients(requested, patients, FEWEST_PATIENTS)
-    folds = patient_folds(requested, patients, settings.kind.folds, settings.seed)
+    return patient_folds(requested, patients, settings.kind.folds, settings.seed)
 
-    def ensemble(among: NDArray[np.bool_]) -> Ensemble:
-        chosen = [slides[i] for i in np.flatnonzero(among).tolist()]
-        return Ensemble.fit(chosen, settings.kind, settings.members, settings.seed, runtime)
 
-    # The booster must learn from outputs like those it will meet: of members that never saw the patient.
+def out_of_fold(
+    slides: Sequence[LabelledSlide],
+    folds: NDArray[np.intp],
+    fit: Callable[[Sequence[LabelledSlide]], Callable[[Tiles], TileOutputs]],
+) -> list[TileOutputs]:
+    """Outputs like those of new slides: each from members that never saw its patient."""
     outputs: dict[int, TileOutputs] = {}
     for fold in np.unique(folds):
-        unseen = ensemble(folds != fold)
+        unseen = fit([slides[i] for i in np.flatnonzero(folds != fold).tolist()])
         outputs |= {i: unseen(slides[i].tiles) for i in np.flatnonzero(folds == fold).tolist()}
-    space = FeatureSpace.fit([slide.tiles for slide in slides], settings.seed)
-    vectors = np.array([slide_vector(space, slide.tiles, outputs[i]) for i, slide in enumerate(slides)])
-    baseline = np.array([_baseline(outputs[i]) for i in range(len(slides))])
+    return [outputs[i] for i in range(len(slides))]
 
-    raw = np.empty(len(slides))
-    for fold in np.unique(folds):
-        rest = folds != fold
-        raw[~rest] = Booster.fit(vectors[rest], baseline[rest], requested[rest], settings.seed)(
-            vectors[~rest], baseline[~rest]
-        )
-    calibration = Platt.fit(raw, requested, settings.prevalence)
-    scores = expit(calibration.log_odds(raw))
-    booster = Booster.fit(vectors, baseline, requested, settings.seed)
-    threshold = threshold_for(settings.sensitivity, scores, requested)
-    return Requester(ensemble(np.ones(len(slides), bool)), space, booster, calibration, threshold), scores
+
+def assemble(
+    ensemble: Ensemble,
+    slides: Sequence[LabelledSlide],
+    outputs: Sequence[TileOutputs],
+    folds: NDArray[np.intp],
+    settings: Settings,
+) -> tuple[Requester, NDArray[np.float64]]:
+    """All that follows the ensemble, from its out-of-fold `outputs`."""
+    pooling, raw = Pooling.fit(slides, outputs, folds)
+    calibration = Platt.fit(raw, [slide.requested for slide in slides], settings.prevalence)
+    held_out = HeldOutScores.of(slides, expit(calibration.log_odds(raw)))
+    threshold = held_out.operating_point(settings.sensitivity).threshold
+    space = FeatureSpace.fit([slide.tiles for slide in slides], settings.seed)
+    reference = Reference.of(slides, outputs, settings.seed)
+    return Requester(ensemble, space, pooling, calibration, threshold, held_out, reference), held_out.scores
 
 
 def check_patients(requested: Sequence[bool] | NDArray[np.bool_], patients: Sequence[str], fewest: int) -> None:
@@ -125,8 +167,3 @@ def check_patients(requested: Sequence[bool] | NDArray[np.bool_], patients: Sequ
             f"This needs at least {fewest} patients with IHC requested and {fewest} without; "
             f"there are {counts[0]} and {counts[1]}. Add slides."
         )
-
-
-def _baseline(outputs: TileOutputs) -> float:
-    simple = baselines(outputs)
-    return float(logit(np.clip([simple["top_tile"], simple["top_k_mean"]], 1e-9, 1 - 1e-9)).mean())

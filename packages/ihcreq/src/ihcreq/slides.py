@@ -11,16 +11,18 @@ from ihcreq.errors import IhcreqError
 
 Reader = Callable[[NDArray[np.float64], float, int], NDArray[np.uint8]]
 """(centre in um, side in um, side in pixels) to an RGB square."""
+Features = NDArray[np.float32] | NDArray[np.float16]
+_SAMPLE = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
     """Squares of tissue. They may overlap, as windows do."""
 
-    features: NDArray[np.float32]
-    """(tiles, width), from a frozen encoder."""
+    features: Features
+    """(tiles, width), from a frozen encoder. Half precision halves the memory that a cohort takes."""
     centres_um: NDArray[np.float64] | None = None
-    """(tiles, 2). With `read`, needed only by members that look at pixels."""
+    """(tiles, 2). They tell which tiles are neighbours. Members that look at pixels also need `read`."""
     read: Reader | None = None
     pieces: NDArray[np.integer] | None = None
     """(tiles,): which piece of tissue, such as a core or one level of it, each lies on. None is one piece."""
@@ -41,10 +43,22 @@ class Tiles:
     def __len__(self) -> int:
         return len(self.features)
 
+    def by_piece(self) -> tuple[NDArray[np.integer], NDArray[np.intp]]:
+        """The pieces in order, and each tile's place among them."""
+        return np.unique(np.zeros(len(self), np.intp) if self.pieces is None else self.pieces, return_inverse=True)
+
     def pixels(self, index: int, side_um: float, side_px: int) -> NDArray[np.uint8]:
         if self.read is None or self.centres_um is None:
             raise IhcreqError("This kind of member looks at pixels. Give Tiles their centres_um and read.")
         return self.read(self.centres_um[index], side_um, side_px)
+
+
+def sample_features(slides: Sequence[Tiles], seed: int) -> NDArray[np.float32]:
+    """Some thousands of tiles, as many from each slide, in the order of the slides."""
+    random, share = np.random.default_rng(seed), -(-_SAMPLE // len(slides))
+    return np.concatenate(
+        [tiles.features[random.permutation(len(tiles))[:share]] for tiles in slides], dtype=np.float32
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +96,8 @@ class Examples:
     def features(self, most: int, random: np.random.Generator) -> NDArray[np.float32]:
         """Up to `most` different tiles in random order, taken from each group in turn so that none drowns another."""
         turns = np.concatenate([random.permutation(len(rows)) + random.random() for _, rows in self.groups])
-        tiles = [(tiles, row) for tiles, rows in self.groups for row in rows.tolist()]
-        chosen = [tiles[i] for i in random.permutation(np.argsort(turns)[:most]).tolist()]
-        return np.array([tiles.features[row] for tiles, row in chosen], np.float32)
+        taken = np.zeros(len(turns), bool)
+        taken[np.argpartition(turns, min(most, len(turns)) - 1)[:most]] = True
+        own = np.split(taken, np.cumsum([len(rows) for _, rows in self.groups])[:-1])
+        chosen = [tiles.features[rows[mask]] for (tiles, rows), mask in zip(self.groups, own, strict=True)]
+        return random.permutation(np.concatenate(chosen, dtype=np.float32))

@@ -58,9 +58,11 @@ class Heads:
     name: ClassVar[str] = "heads"
     folds: ClassVar[int] = 5
     needs_pixels: ClassVar[bool] = False
-    tiles: int = 3000
+    tiles: int = 2000
     """The most tiles of each class that one is fitted to."""
-    penalty: float = 3.0
+    penalty: float = 1.0
+    reach: float = 1.4
+    """The kernel's width, in standard deviations of each feature."""
 
     def build(self) -> Head:
         return Head()
@@ -88,7 +90,7 @@ class Heads:
     def _fit(self, ambiguous: NDArray[np.float32], certain: NDArray[np.float32]) -> Head:
         features, head = np.concatenate([ambiguous, certain]), Head()
         scaling = FeatureRange.fit(features)
-        head.mean, head.scale = torch.from_numpy(scaling.mean), torch.from_numpy(scaling.scale)
+        head.mean, head.scale = torch.from_numpy(scaling.mean), torch.from_numpy(self.reach * scaling.scale)
         head.centres = (torch.from_numpy(features) - head.mean) / head.scale
         machine = SVC(C=self.penalty, kernel="precomputed", class_weight="balanced")
         machine.fit(head.similarity(torch.from_numpy(features)).numpy(), np.arange(len(features)) < len(ambiguous))

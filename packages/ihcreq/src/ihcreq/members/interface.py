@@ -24,9 +24,6 @@ class Runtime:
     """Told how many members, or what part of one, have just been trained."""
 
 
-Workshop = Runtime
-
-
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     ambiguous: Examples
