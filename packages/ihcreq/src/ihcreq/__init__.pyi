@@ -5,7 +5,7 @@ from .ensemble import TileOutputs
 from .errors import IhcreqError
 from .evaluation import HeldOut, cross_validate, hold_out, operating_thresholds
 from .feature_space import FeatureSpace
-from .impact import Group, Prices, expected_impact, observed_impact, welch_interval
+from .impact import Group, Impact, Prices, expected_impact, observed_impact, welch_interval
 from .members.heads import Heads
 from .members.interface import MemberKind, Runtime, TrainingSet
 from .members.kinds import member_kind, member_names
@@ -33,6 +33,7 @@ __all__ = [
     "HeldOut",
     "HeldOutScores",
     "IhcreqError",
+    "Impact",
     "LabelledSlide",
     "MemberKind",
     "OperatingPoint",
