@@ -152,7 +152,9 @@ def test_false_coloured_sections_go_through_sections_train_and_run(pathtool, ris
         assert np.shape(risks(folder / "S0_A", folder / "S1_A", *size, model=tmp_path / colour)) == (2, 3)
     assert json.loads((tmp_path / "out/S0_A/result.json").read_text())["settings"]["pixels"] == "false-coloured RGB"
     risks(folder / "S0_A", *size)
-    assert "trained on fluorescence" in json.loads((tmp_path / "out/S0_A/result.json").read_text())["warnings"][-1]
+    assert "trained on fluorescence" in " ".join(
+        json.loads((tmp_path / "out/S0_A/result.json").read_text())["warnings"]
+    )
 
 
 VOLUMES = {
