@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pathtool.cli import demo, encode, ihc, inputs, review, site, triage
+from pathtool.cli import demo, encode, ihc, inputs, preview, review, site, triage
 from pathtool.cli.console import LogLines, say
 from pathtool.errors import UsageError, explain
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(demo.app)
+app.add_typer(preview.app)
 app.add_typer(inputs.app)
 app.add_typer(encode.app)
 app.add_typer(triage.app, name="triage")

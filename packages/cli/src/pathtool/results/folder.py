@@ -14,12 +14,13 @@ from pathtool.results import version1
 from pathtool.results.kinds import Sections, SlideResult, VolumeResult
 from pathtool.results.naming import name_inputs
 from pathtool.results.patients import PATIENTS_FOLDER, write_patient_reports
+from pathtool.results.preview import Preview
 from pathtool.results.result import RESULT_FILE, Input, Origin, Result
 from pathtool.results.summaries import write_summaries
 from pathtool.specimens import Specimen
 
 KINDS: dict[str, type[Result]] = {
-    kind.model_fields["job"].default: kind for kind in (VolumeResult, SlideResult, Sections)
+    kind.model_fields["job"].default: kind for kind in (VolumeResult, SlideResult, Sections, Preview)
 }
 Kind = TypeVar("Kind", bound=Result)
 

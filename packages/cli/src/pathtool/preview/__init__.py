@@ -1,0 +1,1 @@
+"""`pathtool preview`: what is read from each input, and what would stop a run. It needs no model."""
