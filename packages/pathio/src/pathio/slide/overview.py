@@ -70,7 +70,7 @@ class Regions:
     def area_um2(self, within: Mask | None = None) -> NDArray[np.float64]:
         """Of each region, or of its part that lies `within`."""
         labels = self._labels if within is None else self._labels[within[self._box][self._mask[self._box]]]
-        return np.bincount(labels, minlength=self._count) * OVERVIEW_MPP**2
+        return np.bincount(labels, minlength=self._count).astype(np.float64) * OVERVIEW_MPP**2
 
     def only(self, chosen: Mask) -> Mask:
         """`chosen` says for each region whether to keep it."""

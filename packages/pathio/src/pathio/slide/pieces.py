@@ -17,7 +17,7 @@ def find_pieces(tissue: Mask) -> NDArray[np.int32]:
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(joined.view(np.uint8))
     numbers = np.zeros(count, np.int32)
     numbers[1 + _reading_order(np.asarray(boxes[1:, :4], np.int32))] = np.arange(1, count)
-    pieces[tissue] = numbers[labels[tissue[near]]]
+    pieces[tissue] = numbers[np.asarray(labels, np.int32)[tissue[near]]]
     return pieces
 
 
