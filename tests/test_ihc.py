@@ -72,6 +72,41 @@ def test_a_partly_blurred_slide_is_never_cleared(run, tmp_path):
     assert result(tmp_path / "out/s")["decision"] != "no_request"
 
 
+def test_unseen_tissue_is_measured_outlined_and_never_cleared(run, tmp_path):
+    rgb = PhantomSlide(4, ambiguous=False).pixels()
+    green, dotted = np.array([60, 170, 110]) / 255, rgb.copy()
+    dot = np.hypot(*(np.indices(rgb.shape[:2]) - np.array([384, 1000])[:, None, None])) < 130
+    dotted[dot] = rgb[dot] * green
+    write_pyramid(tmp_path / "dotted.tiff", dotted.repeat(2, 0).repeat(2, 1), 0.5)
+    write_pyramid(tmp_path / "pale.tiff", (240 * (rgb / 240) ** 0.1).astype(np.uint8), 1)
+    run(tmp_path / "dotted.tiff", tmp_path / "pale.tiff")
+    found, (unseen, *_) = result(tmp_path / "out/dotted"), read_annotations(tmp_path / "out/dotted/unseen.geojson")
+    assert found["decision"] == "request" or found["reason_code"] == "ink"
+    assert found["unseen_mm2"]["ink"] == pytest.approx(dot.sum() / 1e6, rel=0.3)
+    assert unseen.geometry.area / 4e6 == pytest.approx(found["unseen_mm2"]["ink"], rel=0.05)
+    assert unseen.geometry.contains(shapely.Point(2000, 768).buffer(220))
+    assert "is under ink" in (tmp_path / "out/dotted/report.html").read_text("utf-8")
+    assert result(tmp_path / "out/pale")["reason_code"] == "too_pale"
+
+
+def test_levels_that_lie_the_other_way_score_as_one_does_and_each_has_its_foci(run, rgb, tmp_path):
+    level = np.pad(rgb, [(37, 100), (0, 0), (0, 0)], mode="edge")
+    write_pyramid(tmp_path / "one.tiff", rgb, 1)
+    write_pyramid(tmp_path / "two.tiff", np.rot90(np.vstack([level, level])).copy(), 1)
+    run(tmp_path / "one.tiff", tmp_path / "two.tiff")
+    one, two = result(tmp_path / "out/one"), result(tmp_path / "out/two")
+    assert [piece["score"] for piece in two["pieces"]] == pytest.approx([one["score"]] * 2, abs=0.03)
+    assert sorted(focus["piece"] for focus in two["foci"]) == [1] * len(one["foci"]) + [2] * len(one["foci"])
+    assert len(json.loads((tmp_path / "out/two/map.geojson").read_text())["features"]) == two["tiles"]
+
+
+def test_encode_fills_the_cache_that_a_model_reads(pathtool, run, slides, tiny, tmp_path):
+    pathtool("encode", slides / "slides/patient-01.tiff", "--out", tmp_path / "f", *tiny)
+    stored = sorted((tmp_path / "f").rglob("*"))
+    assert run(slides / "slides/patient-01.tiff", "--cache", tmp_path / "f").status == 0
+    assert sorted((tmp_path / "f").rglob("*")) == stored
+
+
 def test_a_score_depends_on_neither_name_nor_batch_nor_format(run, slides, rgb, tmp_path):
     write_pyramid(tmp_path / "control.tiff", rgb, 1)
     Image.fromarray(rgb).save(tmp_path / "ihc_requested.png", compress_level=1)

@@ -87,6 +87,8 @@ def _labelled(
 ) -> tuple[LabelledSlide, list[Annotation]]:
     """A focus has the windows or tiles that are on it. Tiles get one centred on it or, failing that, the nearest."""
     tiles, centres = encoded.tiles if pixels else replace(encoded.tiles, read=None), encoded.centres_um
+    if encoded.overlaps:  # A cohort is held in memory, and has 16 windows for each tile.
+        tiles = replace(tiles, features=tiles.features.astype(np.float16))
     placed = [_place(focus, encoded) for focus in entry.foci]
     centred = (
         source.centred_on(encoded, np.array([centre for centre, _ in placed]))

@@ -1,4 +1,4 @@
-"""One slide's `report.html`, `foci.geojson`, `unseen.geojson` and `patches.npz`."""
+"""One slide's `report.html`, and its foci, unseen tissue and maps for other programs."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ihcreq import Assessment, ResidualAttention
+from ihcreq import Assessment, ResidualAttention, UnfamiliarTile
 from pathio import OVERVIEW_MPP, Coverage
 from pathtool.encoding.slides import EncodedSlide
 from pathtool.encoding.unseen import CAUSES
@@ -19,6 +19,7 @@ from pathtool.pages.images import Picture, jpeg_uri
 from pathtool.pages.render import write_page
 from pathtool.results import SlideResult
 from pathtool.results.kinds import FOCI_FILE, UNSEEN_FILE, Piece
+from pathtool.results.layers import write_measurements
 from pathtool.results.patch_maps import write_patch_maps
 
 _FOCI_SHOWN = 8
@@ -74,6 +75,7 @@ def write_report(folder: Path, result: SlideResult, evidence: Evidence | None, m
             write_patch_maps(
                 folder, encoded.step_um, encoded.centres_um, probability=outputs.probability, uncertainty=spread
             )
+            write_measurements(result.at(folder))
             # A standard deviation of 0.25 is members as far apart as 0.2 and 0.8.
             maps = {"Ambiguity": outputs.probability, "Uncertainty": (spread / 0.25).clip(0, 1)}
         masks = evidence.coverage.unseen if evidence.coverage else {}
@@ -99,6 +101,7 @@ def write_report(folder: Path, result: SlideResult, evidence: Evidence | None, m
         card=model.card,
         picture=picture,
         foci=close_ups,
+        strange=_strange(evidence) if evidence else [],
         causes=CAUSES,
         ambiguous=bool(evidence and evidence.assessment.outputs.ambiguous.any()),
     )
@@ -117,6 +120,16 @@ def _overview(encoded: EncodedSlide) -> tuple[NDArray[np.uint8], float, NDArray[
     for top, left, bottom, right in np.round(np.hstack([corners, corners + side]) / mpp).astype(int).tolist():
         rgb[top:bottom, left:right] = _TISSUE_GREY
     return rgb, mpp, origin
+
+
+def _strange(evidence: Evidence) -> list[tuple[UnfamiliarTile, str]]:
+    """The windows that are least like training's, with their pictures."""
+    encoded, why = evidence.encoded, evidence.assessment.why_unfamiliar
+    if not (why and encoded.grid):
+        return []
+    corners = encoded.centres_um[[tile.index for tile in why.tiles]] - encoded.side_um / 2
+    pictures = (encoded.slide.read((y, x), (_FOCUS_PX, _FOCUS_PX), encoded.side_um / _FOCUS_PX) for y, x in corners)
+    return list(zip(why.tiles, map(jpeg_uri, pictures), strict=True))
 
 
 def _close_up(focus: FoundFocus, encoded: EncodedSlide, model: IhcModel) -> CloseUp:
