@@ -96,7 +96,7 @@ def test_levels_that_lie_the_other_way_score_as_one_does_and_each_has_its_foci(r
     run(tmp_path / "one.tiff", tmp_path / "two.tiff")
     one, two = result(tmp_path / "out/one"), result(tmp_path / "out/two")
     assert [piece["score"] for piece in two["pieces"]] == pytest.approx([one["score"]] * 2, abs=0.03)
-    assert sorted(focus["piece"] for focus in two["foci"]) == [1] * len(one["foci"]) + [2] * len(one["foci"])
+    assert {(focus["piece"], focus["x"] > len(level) - 64) for focus in two["foci"]} == {(1, False), (2, True)}
     assert len(json.loads((tmp_path / "out/two/map.geojson").read_text())["features"]) == two["tiles"]
 
 

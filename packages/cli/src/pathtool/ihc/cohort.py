@@ -27,6 +27,7 @@ ON_FOCUS = 0.25
 """A tile is on a focus if they share this much of the smaller of the two."""
 NEARLY_BEST = 0.75
 """A window is on a focus if it holds this much of what the best window holds."""
+_MOST_CELLS_FOR_PIXELS = 2
 log = logging.getLogger(__name__)
 
 
@@ -40,9 +41,12 @@ class SlideCohort:
     """Why each of the others cannot be judged."""
 
 
-def choose_source(entries: Sequence[Entry], recipe: SlideRecipe, compute: Compute) -> SlideSource:
+def choose_source(entries: Sequence[Entry], recipe: SlideRecipe, compute: Compute, pixels: bool = False) -> SlideSource:
     """The encoder for a table of slides, or the reader for a table of feature files."""
     if entries[0].signature is None:
+        if pixels and (recipe.tiling.cells or 1) > _MOST_CELLS_FOR_PIXELS:
+            log.info("This kind of member reads every square's pixels anew, so it scores whole tiles, not windows.")
+            recipe = replace(recipe, tiling=replace(recipe.tiling, window_um=None, stride_um=None))
         return SlideEncoder(recipe, compute.load(recipe), compute)
     if recipe != SlideRecipe():
         log.warning("The table lists feature files, so the options for encoding slides are not used.")
@@ -90,11 +94,8 @@ def _labelled(
     if encoded.overlaps:  # A cohort is held in memory, and has 16 windows for each tile.
         tiles = replace(tiles, features=tiles.features.astype(np.float16))
     placed = [_place(focus, encoded) for focus in entry.foci]
-    centred = (
-        source.centred_on(encoded, np.array([centre for centre, _ in placed]))
-        if placed and not encoded.overlaps
-        else None
-    )
+    points = [] if encoded.overlaps else [centre for centre, _ in placed]
+    centred = source.centred_on(encoded, np.array(points)) if points else None
     foci = {}
     for number, (centre, rows) in enumerate(placed):
         if centred is not None:
@@ -102,7 +103,7 @@ def _labelled(
             foci[number] = Tiles(features, np.vstack([centre, centres[rows]]), tiles.read)
         elif len(rows) or (distances := np.abs(centres - centre).max(axis=1)).min() <= encoded.side_um:
             rows = rows if len(rows) else distances.argmin(keepdims=True)
-            foci[number] = Tiles(tiles.features[rows], centres[rows])
+            foci[number] = Tiles(tiles.features[rows], centres[rows], tiles.read)
         else:
             log.warning("Row %d: an outline is left out, as it lies on no tissue that was encoded.", entry.row.number)
     return LabelledSlide(tiles, entry.patient, entry.requested, list(foci.values())), [entry.foci[n] for n in foci]

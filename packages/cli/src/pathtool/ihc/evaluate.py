@@ -41,7 +41,7 @@ class Evaluation:
         settings, recipe, compute = settings or Settings(), recipe or SlideRecipe(), compute or Compute()
         _, entries = read_manifest(self.manifest)
         check_classes(entries, FEWEST_PATIENTS + 2)
-        source = choose_source(entries, recipe, compute)
+        source = choose_source(entries, recipe, compute, settings.kind.needs_pixels)
         chosen = asdict(settings) | {"members_kind": settings.kind.name, "folds": folds}
         out = self._claim(entries, features=source.description, settings=chosen)
         with encode_cohort(entries, source, compute.progress, settings.kind.needs_pixels) as cohort:

@@ -36,7 +36,7 @@ def train(
     check_replaceable(out, CARD_FILE, overwrite)
     _, entries = read_manifest(manifest)
     check_classes(entries, FEWEST_PATIENTS)
-    source = choose_source(entries, recipe, compute)
+    source = choose_source(entries, recipe, compute, settings.kind.needs_pixels)
     with encode_cohort(entries, source, compute.progress, settings.kind.needs_pixels) as cohort:
         slides = list(cohort.slides.values())
         with runtime(compute, "Training the ensemble", settings.members_trained) as place:
@@ -45,7 +45,7 @@ def train(
     with whole_folder(out) as folder:
         save_requester(requester, folder)
         if isinstance(source, SlideEncoder):
-            record, tiling, kind = EncoderRecord.keep(source.encoder, folder), recipe.tiling, None
+            record, tiling, kind = EncoderRecord.keep(source.encoder, folder), source.recipe.tiling, None
             if recipe.segmenter:
                 shutil.copyfile(recipe.segmenter, folder / SEGMENTER_FILE)
         else:
