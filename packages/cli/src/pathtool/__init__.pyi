@@ -1,4 +1,14 @@
-from .api import evaluate_ihc, evaluate_triage, load_model, run_ihc, run_triage, train_ihc, train_triage
+from .api import (
+    adapt_ihc,
+    adapt_triage,
+    evaluate_ihc,
+    evaluate_triage,
+    load_model,
+    run_ihc,
+    run_triage,
+    train_ihc,
+    train_triage,
+)
 from .encoding.recipe import Compute, Recipe, SlideRecipe
 from .errors import PathtoolError
 from .ihc.manifest import Manifest
@@ -17,6 +27,8 @@ __all__ = [
     "SlideRecipe",
     "SlideResult",
     "VolumeResult",
+    "adapt_ihc",
+    "adapt_triage",
     "evaluate_ihc",
     "evaluate_triage",
     "load_model",

@@ -10,6 +10,7 @@ from pathtool.batch.running import Outcomes
 from pathtool.encoding.listing import Inputs
 from pathtool.encoding.recipe import Compute, Recipe, SlideRecipe
 from pathtool.files import StrPath
+from pathtool.ihc import adapt as ihc_adapt
 from pathtool.ihc import evaluate as ihc_evaluate
 from pathtool.ihc import train as ihc_train
 from pathtool.ihc.manifest import Manifest
@@ -18,6 +19,7 @@ from pathtool.ihc.model import IhcModel
 from pathtool.ihc.run import Requesting
 from pathtool.model_folder import job_of
 from pathtool.results import SlideResult, VolumeResult
+from pathtool.triage import adapt as triage_adapt
 from pathtool.triage import evaluate as triage_evaluate
 from pathtool.triage import train as triage_train
 from pathtool.triage.findings import Selection
@@ -28,6 +30,7 @@ from pathtool.triage.run import Triage
 from pathtool.triage.study import Design
 
 train_triage, train_ihc = triage_train.train, ihc_train.train
+adapt_triage, adapt_ihc = triage_adapt.adapt, ihc_adapt.adapt
 
 
 def load_model(

@@ -36,7 +36,7 @@ class Labelled(Protocol):
 def patient_in(row: Row, with_issuer: bool = True) -> str:
     """The person, as folds and intervals must know them. CARP3D's tables call a patient a case."""
     patient, issuer = row.text("patient") or row.text("case_id"), row.text(ISSUER_COLUMN).casefold()
-    return f"{issuer}/{patient}" if issuer and with_issuer else patient
+    return f"{patient} ({issuer})" if issuer and with_issuer else patient
 
 
 def check_copies(samples: Iterable[Labelled]) -> None:

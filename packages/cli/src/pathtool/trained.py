@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
@@ -11,12 +12,15 @@ from mil3d.metrics import Estimate
 from pathfeat import Encoder, EncoderChoice
 from pathio import InputId, Tiling
 from pathtool.encoding.recipe import PREPROCESSING_VERSION, Compute, SlideRecipe
+from pathtool.encoding.segmenters import SEGMENTER_FILE
 from pathtool.errors import PathtoolError, UsageError
-from pathtool.files import StrPath
-from pathtool.model_folder import Card, read_card
+from pathtool.evaluation.adaptation import Adaptation
+from pathtool.files import StrPath, check_replaceable, whole_folder
+from pathtool.model_folder import CARD_FILE, Card, read_card
 from pathtool.records import Interval, Json, Record
 from pathtool.specimens import ISSUER_COLUMN, Labelled, patient_in
 from pathtool.tables.row import identifier_key
+from pathtool.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +102,11 @@ class TrainedOn(Record):
             **more,
         )
 
+    def after(self, earlier: "TrainedOn") -> Self:
+        """An adapted model has learned from the first site's patients too."""
+        names = ("patient_codes", "input_fingerprints")
+        return self.but(**{name: sorted({*getattr(self, name), *getattr(earlier, name)}) for name in names})
+
     def refuse_known(self, samples: Iterable[Labelled]) -> None:
         """Complain of each row that could not test the model."""
         codes = set(self.patient_codes)
@@ -131,7 +140,17 @@ def _code(patient: str) -> str:
     return hashlib.sha256(identifier_key(patient).encode()).hexdigest()[:16]
 
 
-AnyCard = TypeVar("AnyCard", bound=Card)
+class TrainedCard(Card):
+    encoder: EncoderRecord | None
+    training: TrainedOn
+    adaptation: Adaptation | None = None
+
+    def cautions(self) -> list[str]:
+        """What whoever makes or runs the model must be told."""
+        return list(filter(None, [self.training.caution(), self.adaptation.caution() if self.adaptation else None]))
+
+
+AnyCard = TypeVar("AnyCard", bound=TrainedCard)
 
 
 class LoadedModel(Generic[AnyCard]):
@@ -148,6 +167,20 @@ class LoadedModel(Generic[AnyCard]):
         self.folder, self.compute, self.given_encoder = Path(folder), compute or Compute(), encoder
         self.weights = {name: Path(file).absolute() for name, file in (weights or {}).items()}
         self.card, self.sha256 = read_card(self.folder, self.card_type)
+
+    def check_successor(self, out: Path, overwrite: bool) -> None:
+        if out.resolve() == self.folder.resolve():
+            raise UsageError(f"{out}: is the old model, which results and orders name by its hash. Give another --out.")
+        check_replaceable(out, CARD_FILE, overwrite)
+
+    def succeed(self, out: Path, card: AnyCard, save: Callable[[Path], object]) -> Self:
+        """Write a model that finds tissue and encodes it as this one does."""
+        with whole_folder(out) as folder:
+            for name in {*(card.encoder.files.values() if card.encoder else ()), SEGMENTER_FILE} & {*card.files_sha256}:
+                shutil.copyfile(self.folder / name, folder / name)
+            save(folder)
+            card.but(pathtool_version=VERSION).write_in(folder)
+        return type(self)(out, self.compute, self.weights, self.given_encoder)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker loads the model for itself, on its own device."""

@@ -43,7 +43,7 @@ class InputId:
             raise PathioError(f"{self.sources[0]}: changed while it was read. Run again once it is whole.")
 
 
-def identify(sources: Iterable[Path]) -> InputId:
+def identify(sources: Iterable[str | Path]) -> InputId:
     """The identity of a volume's or slide's `sources`. Their bytes are read again only if their stamp changes.
 
     What has been read is remembered in `$PATHIO_CACHE` or the user's cache folder. An address in object storage is
@@ -66,17 +66,17 @@ def identify(sources: Iterable[Path]) -> InputId:
     return found
 
 
-def stamp(sources: Iterable[Path]) -> str:
+def stamp(sources: Iterable[str | Path]) -> str:
     """A digest of paths, sizes and times. It reads no pixels, and changes whenever one of these files is touched."""
     digest = hashlib.sha256()
-    for source in sources:
+    for source in map(Path, sources):
         for facts in _remote_stamps(source, url) if (url := url_of(source)) else _local_stamps(source.resolve()):
             digest.update(repr(facts).encode())
     return digest.hexdigest()
 
 
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
+def file_sha256(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

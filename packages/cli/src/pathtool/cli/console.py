@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from pathtool.batch.running import Outcomes
     from pathtool.evaluation.metrics import Metrics
+    from pathtool.trained import TrainedCard
 
 _LOG_EVERY_S = 30
 
@@ -82,6 +83,22 @@ def show_evaluation(metrics: "Metrics", out: Path) -> None:
     typer.echo(f"AUC {metrics.auc:.3f} (95% interval {low:.3f} to {high:.3f})\n  {out / 'report.html'}")
     for warning in metrics.warnings:
         say(f"Warning: {warning}")
+
+
+def show_model(card: "TrainedCard", out: Path) -> None:
+    """What `train` and `adapt` end with."""
+    from pathtool.evaluation.adaptation import NAMES
+
+    if card.adaptation and (out / "report.html").is_file():
+        for name, model in card.adaptation.models.items():
+            typer.echo(f"  AUC of {NAMES[name]}: {with_interval(model.auc, model.auc_ci)}")
+        typer.echo(f"  {out / 'report.html'}")
+    for caution in card.cautions():
+        say(f"Warning: {caution}")
+
+
+def with_interval(value: float | None, interval: tuple[float, float]) -> str:
+    return f"{value:.2f} (95% interval {interval[0]:.2f} to {interval[1]:.2f})"
 
 
 def finish(outcomes: "Outcomes[Any]") -> None:

@@ -9,18 +9,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pathtool.cli import options as o
-from pathtool.cli.console import finish, say, show_evaluation
+from pathtool.cli.console import finish, say, show_evaluation, show_model, with_interval
 from pathtool.cli.groups import command
 from pathtool.errors import UsageError, worded
 
 if TYPE_CHECKING:
     from ihcreq import Settings
+    from pathtool.ihc.model import IhcCard
     from pathtool.results import SlideResult
 
 app = typer.Typer(help="Request immunohistochemistry for ambiguous H&E slides.", no_args_is_help=True)
 
 Slides = Annotated[list[Path], typer.Argument(help="Slides, or folders of them.")]
 Table = Annotated[Path, typer.Argument(help="A table of patient, slide and ihc_requested; optionally annotations.")]
+Prevalence = Annotated[
+    float | None,
+    typer.Option(min=0.001, max=0.999, help="The share of your slides that need IHC. Default: the table's."),
+]
 FocusClass = Annotated[list[str] | None, typer.Option(help="The class of outline that is a focus; repeatable.")]
 
 
@@ -72,10 +77,7 @@ def train(
     *,
     manifest: Table,
     out: o.Out,
-    prevalence: Annotated[
-        float | None,
-        typer.Option(min=0.001, max=0.999, help="The share of your slides that need IHC. Default: the table's."),
-    ] = None,
+    prevalence: Prevalence = None,
     focus_class: FocusClass = None,
     overwrite: o.Overwrite = False,
     learning: Learning,
@@ -95,18 +97,40 @@ def train(
         computing.compute(),
         overwrite=overwrite,
     ).card
-    summary, point = card.training, card.operating_point
+    summary = card.training
     typer.echo(f"Trained on {summary.slides} slides of {summary.patients} patients, with {summary.foci} foci: {out}")
-    typer.echo(f"Out of fold: AUC {summary.held_out_auc:.2f}, threshold {point.threshold:.3f}")
-    for name, rate in (("sensitivity", point.sensitivity), ("false-positive rate", point.false_positive_rate)):
-        typer.echo(f"  {name} {rate.value:.2f} (95% interval {rate.interval[0]:.2f} to {rate.interval[1]:.2f})")
-    if point.sensitivity.at_least < learning.sensitivity:
-        say(
-            f"{point.sensitivity.patients} patients with IHC prove a sensitivity of only "
-            f"{point.sensitivity.at_least:.2f}, at 95% confidence."
-        )
-    if caution := summary.caution():
-        say(f"Warning: {caution}")
+    _show_model(card, out)
+
+
+@command(app, "ihc adapt local.csv --model model/ --out local-model/")
+def adapt(
+    *,
+    manifest: Annotated[
+        Path | None, typer.Argument(help="This site's labelled slides. Leave it out to move only the threshold.")
+    ] = None,
+    model: o.Model,
+    out: o.Out,
+    sensitivity: Annotated[
+        float | None, typer.Option(min=0.01, max=1, help="The share of needed IHC to order. Default: the model's.")
+    ] = None,
+    prevalence: Prevalence = None,
+    seed: o.Seed = 0,
+    focus_class: FocusClass = None,
+    overwrite: o.Overwrite = False,
+    mpp: o.Mpp = None,
+    weights: o.Weights = None,
+    computing: o.Computing,
+) -> None:
+    """Make a model for this site from another's and a few dozen local slides."""
+    from pathtool.ihc.adapt import adapt
+    from pathtool.ihc.manifest import Manifest
+    from pathtool.ihc.model import IhcModel
+
+    old = IhcModel(model, computing.compute(), o.weights_by_name(weights))
+    table = Manifest(manifest, mpp, focus_class or ()) if manifest else None
+    card = adapt(table, old, out, sensitivity=sensitivity, prevalence=prevalence, seed=seed, overwrite=overwrite).card
+    typer.echo(f"Adapted with {card.training.slides} slides: {out}" if table else f"Moved the threshold: {out}")
+    _show_model(card, out)
 
 
 @command(app, "ihc evaluate manifest.csv --out evaluation/")
@@ -163,7 +187,7 @@ def run(
     loaded = IhcModel(model, computing.compute(), o.weights_by_name(weights))
     outcomes = Requesting(loaded, mpp, overwrite).run(slides, out)
     show_decisions(outcomes.done)
-    if caution := loaded.card.training.caution():
+    for caution in loaded.card.cautions():
         say(f"Warning: {caution}")
     finish(outcomes)
 
@@ -229,6 +253,19 @@ def segmenter(
     typer.echo(
         f"Dice with {card.learned_from}, on the {card.slides} training slides: {card.training_dice:.3f}\n  {out}"
     )
+
+
+def _show_model(card: "IhcCard", out: Path) -> None:
+    point = card.operating_point
+    typer.echo(f"Out of fold: AUC {card.training.held_out_auc:.2f}, threshold {point.threshold:.3f}")
+    for name, rate in (("sensitivity", point.sensitivity), ("false-positive rate", point.false_positive_rate)):
+        typer.echo(f"  {name} {with_interval(rate.value, rate.interval)}")
+    show_model(card, out)
+    if point.sensitivity.at_least < point.aim:
+        say(
+            f"{point.sensitivity.patients} patients with IHC prove a sensitivity of only "
+            f"{point.sensitivity.at_least:.2f}, at 95% confidence."
+        )
 
 
 def show_decisions(results: "Mapping[str, SlideResult]") -> None:

@@ -16,7 +16,7 @@ from pathtool.evaluation.design import Population
 from pathtool.evaluation.metrics import Auc, Metrics, Plan, Sites, evidence_warnings, with_interval, with_rate
 from pathtool.ihc.cohort import SlideCohort
 from pathtool.ihc.manifest import Entry, reason_of
-from pathtool.records import Interval, Record
+from pathtool.records import Interval, Json, Record
 
 _CONTROL_TILES = 30
 
@@ -192,6 +192,7 @@ class Scoreboard:
             asdict(expected_impact(len(waiting), len(spare), *rates, prices))
             for rates in zip((helped.value, *helped.interval), (wasted.value, *wasted.interval), strict=True)
         )
+        savings: Json = middle | {f"{name}_ci": (low[name], high[name]) for name in middle}
         a_case = len(spare) / len(cases)
         return Orders(
             aim=aim,
@@ -203,7 +204,7 @@ class Scoreboard:
             cases_helped_ci=helped.interval,
             wasted_a_case=a_case * wasted.value,
             wasted_a_case_ci=(a_case * wasted.interval[0], a_case * wasted.interval[1]),
-            **middle | {f"{name}_ci": (low[name], high[name]) for name in middle},
+            **savings,
         )
 
     def _readers(self) -> list[ReaderRow]:

@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from ihcreq import Rate, Requester, load_requester
+from ihcreq import OperatingPoint, Requester, load_requester
 from pathfeat import choose_device
 from pathfeat.foreign import FeatureKind
 from pathio import Slide, Tiling
@@ -14,18 +14,8 @@ from pathtool.encoding.slides import SlideEncoder, SlideSource
 from pathtool.errors import PathtoolError
 from pathtool.files import StrPath
 from pathtool.ihc.manifest import Entry, Manifest, read_manifest
-from pathtool.model_folder import Card
-from pathtool.records import Record
-from pathtool.trained import EncoderRecord, LoadedModel, TrainedOn
-
-
-class OperatingPoint(Record):
-    """Out of fold, on the slides that the threshold was chosen from."""
-
-    aim: float
-    threshold: float
-    sensitivity: Rate
-    false_positive_rate: Rate
+from pathtool.records import Json
+from pathtool.trained import EncoderRecord, LoadedModel, TrainedCard, TrainedOn
 
 
 class TrainingSummary(TrainedOn):
@@ -36,7 +26,7 @@ class TrainingSummary(TrainedOn):
     seed: int
 
 
-class IhcCard(Card):
+class IhcCard(TrainedCard):
     job: str = "ihc"
     classes: tuple[str, str] = ("no_request", "request")
     encoder: EncoderRecord
@@ -47,7 +37,12 @@ class IhcCard(Card):
     prevalence: float
     sensitivity: float
     operating_points: list[OperatingPoint]
+    """Out of fold, on the slides that the thresholds were chosen from."""
     training: TrainingSummary
+
+    @classmethod
+    def from_version_1(cls, stored: Json) -> Json:
+        return stored | {"operating_points": [point | {"promised": True} for point in stored["operating_points"]]}
 
     @property
     def operating_point(self) -> OperatingPoint:
@@ -55,7 +50,15 @@ class IhcCard(Card):
 
     def why_not_automatic(self) -> str | None:
         """Why its orders may not go without a person, whatever the site."""
+        if self.adaptation and not (point := self.operating_point).promised:
+            return (
+                f"This model promises no sensitivity: it was adapted with only {point.sensitivity.patients} patients "
+                f"who needed IHC, too few to set a threshold for {point.aim:g}. Adapt the old model again with more."
+            )
         return self.training.caution()
+
+    def cautions(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.why_not_automatic(), *super().cautions()])))
 
 
 class IhcModel(LoadedModel[IhcCard]):

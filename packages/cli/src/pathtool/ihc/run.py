@@ -80,7 +80,7 @@ class Requesting(Job[float | None, SlideResult]):
 
     def _result(self, origin: Origin, decision: Decision, evidence: Evidence | None) -> SlideResult:
         card = self.model.card
-        warnings = [card.training.caution()]
+        warnings = card.cautions()
         result = SlideResult(**dict(origin), **asdict(decision), threshold=self.model.requester.threshold)
         if evidence:
             encoded = evidence.encoded

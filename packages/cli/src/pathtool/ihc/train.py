@@ -1,13 +1,19 @@
 """`pathtool ihc train`."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ihcreq import FEWEST_PATIENTS, LabelledSlide, Rate, Settings, fit_requester, operating_thresholds, save_requester
+from ihcreq import (
+    FEWEST_PATIENTS,
+    OperatingPoint,
+    Requester,
+    Settings,
+    fit_requester,
+    save_requester,
+)
 from mil3d.metrics import Bootstrap, auc
 from pathio import Tiling
 from pathtool.encoding.feature_files import FeatureFiles
@@ -15,11 +21,14 @@ from pathtool.encoding.recipe import Compute, SlideRecipe
 from pathtool.encoding.segmenters import SEGMENTER_FILE
 from pathtool.encoding.slides import SlideEncoder
 from pathtool.files import StrPath, check_replaceable, whole_folder
-from pathtool.ihc.cohort import choose_source, encode_cohort, runtime
+from pathtool.ihc.cohort import SlideCohort, choose_source, encode_cohort, runtime
 from pathtool.ihc.manifest import Manifest, check_classes, read_manifest
-from pathtool.ihc.model import IhcCard, IhcModel, OperatingPoint, TrainingSummary
+from pathtool.ihc.model import IhcCard, IhcModel, TrainingSummary
 from pathtool.model_folder import CARD_FILE
 from pathtool.trained import EncoderRecord
+
+SENSITIVITIES = (0.6, 0.75, 0.9)
+"""The paper's three operating points."""
 
 
 def train(
@@ -59,30 +68,26 @@ def train(
             members=settings.kind.name,
             prevalence=settings.prevalence or float(np.mean(requested)),
             sensitivity=settings.sensitivity,
-            operating_points=_operating_points(slides, scores, settings.sensitivity),
-            training=TrainingSummary.of(
-                cohort.slides,
-                Bootstrap(requested, [slide.patient for slide in slides]).estimate(auc, scores),
-                slides=len(slides),
-                requested=sum(requested),
-                foci=sum(len(slide.foci) for slide in slides),
-                slides_left_out=len(cohort.unusable),
-                seed=settings.seed,
-            ),
+            operating_points=operating_points(requester, settings.sensitivity),
+            training=summary(cohort, scores, settings.seed),
         ).write_in(folder)
     return IhcModel(out, compute, encoder=None if kind else recipe.encoder)
 
 
-def _operating_points(
-    slides: Sequence[LabelledSlide], scores: NDArray[np.float64], stated: float
-) -> list[OperatingPoint]:
-    truth, patients = np.array([slide.requested for slide in slides]), np.array([slide.patient for slide in slides])
-    return [
-        OperatingPoint(
-            aim=aim,
-            threshold=threshold,
-            sensitivity=Rate.of(scores[truth] >= threshold, patients[truth]),
-            false_positive_rate=Rate.of(scores[~truth] >= threshold, patients[~truth]),
-        )
-        for aim, threshold in operating_thresholds(slides, scores, stated).items()
-    ]
+def operating_points(requester: Requester, stated: float) -> list[OperatingPoint]:
+    assert requester.held_out is not None
+    return [requester.held_out.operating_point(aim) for aim in sorted({*SENSITIVITIES, stated})]
+
+
+def summary(cohort: SlideCohort, scores: NDArray[np.float64], seed: int) -> TrainingSummary:
+    slides = list(cohort.slides.values())
+    requested = [slide.requested for slide in slides]
+    return TrainingSummary.of(
+        cohort.slides,
+        Bootstrap(requested, [slide.patient for slide in slides]).estimate(auc, scores),
+        slides=len(slides),
+        requested=sum(requested),
+        foci=sum(len(slide.foci) for slide in slides),
+        slides_left_out=len(cohort.unusable),
+        seed=seed,
+    )

@@ -14,9 +14,8 @@ from pathtool.encoding.recipe import Recipe
 from pathtool.encoding.volumes import VERSION_1_PATCHING, PixelStack, Stack, VolumeEncoder
 from pathtool.errors import PathtoolError
 from pathtool.files import StrPath
-from pathtool.model_folder import Card
 from pathtool.records import Json
-from pathtool.trained import EncoderRecord, LoadedModel, TrainedOn
+from pathtool.trained import EncoderRecord, LoadedModel, TrainedCard, TrainedOn
 from pathtool.triage.labels import Cohort, Labels, open_cohort
 from pathtool.triage.training_options import TrainingOptions
 
@@ -29,7 +28,7 @@ class TrainingSummary(TrainedOn):
     augmentations: int
 
 
-class TriageCard(Card):
+class TriageCard(TrainedCard):
     job: str = "triage"
     classes: list[str]
     high_risk: list[str]
@@ -81,7 +80,7 @@ class TriageModel(LoadedModel[TriageCard]):
 
     def cautions(self, stack: Stack) -> list[str]:
         """What a result on this volume must say of it, and of the model."""
-        notes = [self.card.training.caution()]
+        notes: list[str | None] = [*self.card.cautions()]
         if isinstance(stack, PixelStack):
             notes = [*self.card.reading.cautions(stack.biopsy), stack.exposure_warning(), *notes]
         return list(filter(None, notes))

@@ -59,15 +59,20 @@ def train(
                 feature_step_um=cohort.sources[0].settings.step_um,
                 reading=TrainingOptions.of(cohort.biopsies),
                 classifier={k: v for k, v in model.get_params().items() if isinstance(v, str | int | float | None)},
-                training=TrainingSummary.of(
-                    cohort.samples,
-                    held_out,
-                    slices=len(cohort.samples),
-                    slices_by_label=dict(sorted(Counter(cohort.labels).items())),
-                    augmentations=features.variants - 1,
-                ),
+                training=summary(features, held_out),
             ).write_in(folder)
     return TriageModel(out, compute, encoder=recipe.encoder)
+
+
+def summary(features: CohortBags, held_out: Estimate | None) -> TrainingSummary:
+    cohort = features.cohort
+    return TrainingSummary.of(
+        cohort.samples,
+        held_out,
+        slices=len(cohort.samples),
+        slices_by_label=dict(sorted(Counter(cohort.labels).items())),
+        augmentations=features.variants - 1,
+    )
 
 
 def _cross_validate(model: MILClassifier, features: CohortBags, compute: Compute) -> tuple[Estimate | None, float]:

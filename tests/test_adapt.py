@@ -1,0 +1,65 @@
+"""A model goes to a second site, whose features are shifted and stretched."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import pathtool as api
+from ihcreq import Settings
+
+SIGNAL, GAIN, SHIFT = np.random.default_rng(0).uniform([[-3], [0.5], [4]], [[3], [2], [8]], (3, 32))
+
+
+def site(folder, slides, seed, elsewhere=False, one_in=2):
+    folder.mkdir()
+    random, lines = np.random.default_rng(seed), ["patient,slide,ihc_requested,mpp"]
+    for number in range(slides):
+        features = random.normal(size=(20, 32))
+        features[:2] += SIGNAL * (requested := int(number % one_in == 0))
+        with h5py.File(folder / f"{number}.h5", "w") as file:
+            file["features"] = features * GAIN + SHIFT if elsewhere else features
+            file["coords"] = 512 * np.indices((4, 5)).reshape(2, -1).T
+        lines.append(f"{seed}-{number},{number}.h5,{requested},0.5")
+    (folder / "t.csv").write_text("\n".join(lines))
+    return folder / "t.csv"
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    return api.train_ihc(site(folder / "slides", 24, 1), folder / "model", Settings(members=2)).folder
+
+
+def test_an_adapted_model_assesses_what_the_old_one_refused(pathtool, first, tmp_path):
+    local, later = site(tmp_path / "local", 20, 2, True), site(tmp_path / "later", 12, 3, True, one_in=4)
+    ran = pathtool("ihc", "adapt", local, "--model", first, "--out", tmp_path / "new")
+    assert (ran.status, ran.out.count("AUC of")) == (0, 3), ran.err
+    before, after = (api.evaluate_ihc(later, tmp_path / f"{m.name}-test", m) for m in (first, tmp_path / "new"))
+    assert (before.not_assessed, after.not_assessed, after.auc) == (12, 0, 1)
+    card = api.load_model(tmp_path / "new").card
+    assert (card.adaptation.unfamiliar_before, card.why_not_automatic()) == (1, None)
+    assert "Local labels alone" in (tmp_path / "new/report.html").read_text("utf-8")
+    for seen in (local, first.parent / "slides/t.csv"):
+        with pytest.raises(api.PathtoolError, match="was trained on"):
+            api.evaluate_ihc(seen, tmp_path / "never", tmp_path / "new")
+
+
+def test_too_few_local_positives_promise_nothing(first, tmp_path):
+    card = api.adapt_ihc(site(tmp_path / "local", 16, 2, True, one_in=4), first, tmp_path / "new").card
+    assert "promises no sensitivity" in card.why_not_automatic()
+
+
+def test_the_threshold_moves_without_slides(pathtool, first, tmp_path):
+    old, new = api.load_model(first), api.adapt_ihc(None, first, tmp_path / "new", sensitivity=0.5)
+    assert new.requester.threshold == new.card.operating_point.threshold > old.requester.threshold
+    assert (new.card.sensitivity, new.card.training) == (0.5, old.card.training)
+    assert pathtool("ihc", "adapt", "--model", first, "--out", tmp_path / "same").status == 2
+    assert pathtool("ihc", "adapt", "--model", first, "--out", first, "--sensitivity", 0.5, "--overwrite").status == 2
+
+    released = Path(__file__).parent / "released/ihc-model"
+    moved = api.adapt_ihc(None, released, tmp_path / "older", sensitivity=0.6)
+    assert (moved.requester.threshold, moved.source.encoder.name) == (pytest.approx(0.4977516), "test_resnet")
+    with pytest.raises(api.PathtoolError, match=r"0\.6, 0\.75, 0\.9"):
+        api.adapt_ihc(None, released, tmp_path / "never", sensitivity=0.95)
