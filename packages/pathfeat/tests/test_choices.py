@@ -8,7 +8,9 @@ from dataclasses import replace
 import huggingface_hub
 import numpy as np
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 from pathfeat import EncoderSpec, PathfeatError, hub, load_encoder, network
@@ -125,3 +127,14 @@ def test_a_network_without_a_map_is_one_cell(tiny_weights, eager):
     encoder, whole = load_encoder(choice, weights, cells=4), load_encoder(choice, weights)
     assert encoder.cells == 1
     np.testing.assert_allclose(encoder.encode(PATCHES)[:, 0, 0], whole.encode(PATCHES), rtol=1e-4, atol=1e-5)
+
+
+def test_a_transformers_cells_are_its_class_token_and_the_patch_tokens_that_lie_there(tmp_path, eager):
+    vit = timm.create_model("test_vit", num_classes=0, img_size=32).eval()
+    save_file(vit.state_dict(), tmp_path / "w.safetensors")
+    spec = EncoderSpec("vit", "test_vit", input_px=32, mean=(0, 0, 0), std=(1, 1, 1), arguments={"img_size": 32})
+    cells = load_encoder(spec, {"vit": tmp_path / "w.safetensors"}, cells=2).encode(PATCHES)
+    with torch.no_grad():
+        tokens = vit.forward_features(torch.tensor(PATCHES / 255).float().permute(0, 3, 1, 2))
+    expected = torch.cat([tokens[:, :1].expand(-1, 4, -1), tokens[:, 1:]], 2)
+    np.testing.assert_allclose(cells.reshape(expected.shape), expected, atol=2e-2)
