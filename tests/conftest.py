@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from pathfeat import catalogue, network
 from pathtool.cli.app import main
 from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.phantom.cohort import PhantomCohort
@@ -46,6 +47,13 @@ def rows():
 @pytest.fixture(scope="session")
 def tiny(tiny_weights):
     return ["--encoder", "test_resnet", "--weights", tiny_weights]
+
+
+@pytest.fixture
+def tiny_by_default(tiny_weights, monkeypatch):
+    for name in ("resnet50", "resnet18"):
+        monkeypatch.setitem(catalogue.CATALOGUE, name, catalogue.find_spec("test_resnet"))
+    monkeypatch.setattr(network, "download", lambda spec: tiny_weights)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,11 @@
 """pathtool from a notebook."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +18,10 @@ from mil3d import MILClassifier
 from pathfeat import PathfeatError
 from pathtool.phantom.biopsy import Lesion, PhantomBiopsy
 from pathtool.results.core_view import along_core
+
+PAGE = Path(__file__).parent.parent / "docs/python.md"
+EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+NEEDED = ("manifest.csv", "slides", "outlines")
 
 
 def test_importing_and_reading_results_do_not_wait_for_torch():
@@ -70,3 +77,15 @@ def test_a_model_on_the_users_own_module_loads_again_only_with_that_module(biops
         api.run_triage(volume, folder, tmp_path / "none")
     with pytest.raises(api.PathtoolError, match="other module weights"):
         api.run_triage(volume, api.load_model(folder, encoder=module(1)), tmp_path / "other")
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=["triage", "ihc", "own encoder"])
+def test_the_manuals_examples_run(example, biopsies, slides, tiny_by_default, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for source in (biopsies / "labels.csv", biopsies / "volumes", *map(slides.joinpath, NEEDED)):
+        Path(source.name).symlink_to(source)
+    shutil.copytree(biopsies / "volumes/patient-02.ome.zarr", "biopsies/b.ome.zarr")
+    Path("scans").mkdir()
+    Path("scans/a.tiff").symlink_to(slides / "slides/patient-01.tiff")
+    exec(example, {})
+    assert list(tmp_path.glob("*model/model.json"))

@@ -1,6 +1,7 @@
 """What version 1 stored opens whole, and its models give the answers that they gave."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -92,6 +93,12 @@ def test_a_feature_store_opens_and_is_used_again(as_left, pathtool, tmp_path):
     model = RELEASED / "triage-model"
     ran = pathtool("triage", "run", source, "--model", model, "--out", tmp_path / "new", "--cache", tmp_path / "cache")
     assert (ran.status, "Encoding" in ran.err, "slice 4 (risk 0.83" in ran.out) == (0, False, True)
+
+
+def test_the_example_in_version_1s_readme_runs_unchanged(tiny_by_default, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec((RELEASED / "example.txt").read_text(), {})
+    assert re.fullmatch(r"\{'slice': \d+, 'depth_um': .*\} \{\}\n", capsys.readouterr().out)
 
 
 def test_a_model_still_knows_its_patients(pathtool, inputs, tmp_path):
