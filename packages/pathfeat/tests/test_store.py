@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from pathfeat import (
     read_features,
     read_tissue,
 )
+from pathfeat.catalogue import find_spec
+from pathfeat.engines.compiled import has_bf16
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +98,16 @@ def test_a_colleague_can_read_all_that_is_written(tiny_weights, tmp_path, monkey
         os.umask(before)
     assert len(list(tmp_path.rglob("*.safetensors"))) == 2
     assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o664, 0o775}
+
+
+@pytest.mark.skipif(not has_bf16(), reason="this CPU has no bf16")
+def test_bf16_is_taken_only_by_encoders_shown_to_bear_it_and_fp32_features_serve_for_it(store, tiny_weights):
+    spec, weights = find_spec("test_resnet"), {"test_resnet": tiny_weights}
+    full, half = (load_encoder(replace(spec, takes_bf16=takes), weights, "cpu") for takes in (False, True))
+    assert (full.precision, half.precision) == ("fp32", "bf16")
+    list(fill_store(store, full, [group(3)]))
+    list(fill_store(store, half, [group(2)]))
+    assert (missing_groups(store, full, [2, 3]), missing_groups(store, half, [2, 3])) == ([2], [])
+    np.testing.assert_array_equal(read_features(store, half, 3), read_features(store, full, 3))
+    exact = full.encode(group(2).pixels)
+    assert 0 < np.linalg.norm(read_features(store, half, 2)[:, 0] - exact) < 0.05 * np.linalg.norm(exact)

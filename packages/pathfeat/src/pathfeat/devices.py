@@ -1,7 +1,10 @@
 """Where to compute, and at what precision."""
 
+from importlib.util import find_spec
+
 import torch
 
+from pathfeat.engines.compiled import has_bf16
 from pathfeat.errors import PathfeatError
 
 
@@ -22,8 +25,13 @@ def choose_devices(name: str = "auto", precision: str = "auto") -> list[torch.de
     return [torch.device("cuda", index) for index in range(torch.cuda.device_count())] if every_gpu else [first]
 
 
-def choose_precision(name: str, device: torch.device) -> str:
-    """`auto` is half precision on CUDA and full precision elsewhere."""
+def choose_precision(name: str, device: torch.device, takes_bf16: bool = False) -> str:
+    """`auto` is fp16 on CUDA, bf16 on a CPU that has it if the encoder takes it, and otherwise full precision."""
+    if name == "bf16" or (name == "auto" and takes_bf16):
+        if device.type == "cpu" and find_spec("openvino") and has_bf16():
+            return "bf16"
+        if name == "bf16":
+            raise PathfeatError("bf16 needs `device=cpu`, and a CPU that has it. Leave out `precision`.")
     if name == "auto":
         return "fp16" if device.type == "cuda" else "fp32"
     if name not in ("fp32", "int8" if device.type == "cpu" else "fp16"):

@@ -137,7 +137,7 @@ def load_encoder(
     if strays := set(files) - set(names):
         raise PathfeatError(f"Weights were given for {', '.join(strays)}, but the encoder is {name}.")
     chosen = choose_devices(device, precision)
-    precision = choose_precision(precision, chosen[0])
+    precision = choose_precision(precision, chosen[0], all(spec.takes_bf16 for spec in specs))
     networks = tuple(Network(spec, files.get(spec.name), chosen, precision, cells) for spec in specs)
     return Encoder(networks, device, cells)
 

@@ -39,9 +39,17 @@ class _Track:
     network: Network
     variants: int = 0
 
-    @property
-    def name(self) -> str:
-        return self.network.key + (f".augmented-{self.variants}" if self.variants else "")
+    def name(self, precision: str | None = None) -> str:
+        key = self.network.key_at(precision or self.network.precision)
+        return key + (f".augmented-{self.variants}" if self.variants else "")
+
+    def stored_as(self, store: FeatureStore, group: int) -> str | None:
+        """Features in full precision serve for those in 16 bits."""
+        others = ["fp32"] if self.network.precision in ("fp16", "bf16") else []
+        return next((name for name in map(self.name, [None, *others]) if store.has(name, group)), None)
+
+    def read(self, store: FeatureStore, group: int) -> NDArray[np.float32]:
+        return store.read(self.stored_as(store, group) or self.name(), group)[1]
 
     def encode(self, group: PatchGroup, rows: slice) -> NDArray[np.float32]:
         if not self.variants:
@@ -60,8 +68,8 @@ def _tracks(encoder: Encoder, augmentations: int) -> list[_Track]:
 
 def missing_groups(store: FeatureStore, encoder: Encoder, groups: Iterable[int], augmentations: int = 0) -> list[int]:
     """Those of `groups` whose patches must be read."""
-    names = [TISSUE, *(track.name for track in _tracks(encoder, augmentations))]
-    return [group for group in groups if not all(store.has(name, group) for name in names)]
+    tracks = _tracks(encoder, augmentations)
+    return [g for g in groups if not (store.has(TISSUE, g) and all(track.stored_as(store, g) for track in tracks))]
 
 
 def fill_store(
@@ -74,7 +82,7 @@ def fill_store(
     def finish() -> PatchGroup:
         group, work = waiting.popleft()
         for track, batches in work.items():
-            store.write(track.name, group.index, group.cells, track.gather(batches))
+            store.write(track.name(), group.index, group.cells, track.gather(batches))
         if group.measures is not None:
             store.write(MEASURES, group.index, group.cells, group.measures)
         store.write(TISSUE, group.index, group.cells, group.tissue)
@@ -82,7 +90,7 @@ def fill_store(
 
     with encoder.workers() as submit:
         for group in groups:
-            tracks = [track for track in _tracks(encoder, augmentations) if not store.has(track.name, group.index)]
+            tracks = [track for track in _tracks(encoder, augmentations) if not track.stored_as(store, group.index)]
             waiting.append((group, {t: submit(partial(t.encode, group), len(group.cells)) for t in tracks}))
             while sum(len(later.cells) + 1 for later, _ in list(waiting)[1:]) >= ahead:
                 yield finish()
@@ -97,9 +105,9 @@ def read_features(store: FeatureStore, encoder: Encoder, group: int, augmentatio
     """
     parts = []
     for network in encoder.networks:
-        part = store.read(network.key, group)[1][:, np.newaxis]
+        part = _Track(network).read(store, group)[:, np.newaxis]
         if augmentations and network.spec.augmented:
-            part = np.concatenate([part, store.read(_Track(network, augmentations).name, group)[1]], axis=1)
+            part = np.concatenate([part, _Track(network, augmentations).read(store, group)], axis=1)
         parts.append(np.broadcast_to(part, (len(part), 1 + augmentations, *network.shape)))
     return encoder.join(parts)
 

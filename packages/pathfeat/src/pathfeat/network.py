@@ -40,7 +40,8 @@ class Network:
         self._compiled = self._compile()
         self.engine: Engine
         if self._compiled:
-            self.sha256, self.engine = self._compiled.weights_sha256, CompiledEngine(spec, self._compiled.model())
+            self.sha256 = self._compiled.weights_sha256
+            self.engine = CompiledEngine(spec, self._compiled.model(), bf16=precision == "bf16")
         else:
             module, self.sha256 = self._build()
             if precision == "fp16":
@@ -56,10 +57,13 @@ class Network:
     @property
     def key(self) -> str:
         """A name that differs whenever the features would."""
+        return self.key_at(self.precision)
+
+    def key_at(self, precision: str) -> str:
         calibration = f"-{self._compiled.sha256[:12]}" if self._compiled and self.precision == "int8" else ""
         digest = "" if self._digest in UNMARKED else f"-{self._digest}"
         cells = f".cells-{self.shape[0]}" if len(self.shape) > 1 else ""
-        return f"{self.spec.file_stem}.{self.sha256[:12]}{digest}.{self.precision}{calibration}{cells}"
+        return f"{self.spec.file_stem}.{self.sha256[:12]}{digest}.{precision}{calibration}{cells}"
 
     def __call__(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
         """One batch, (N, H, W, 3), to (N, *shape)."""
@@ -108,7 +112,12 @@ class Network:
         if self.device.type == "cpu" and find_spec("openvino"):
             if self.precision == "int8" and self.weights_file and self.weights_file.name.endswith(INT8_SUFFIX):
                 return CompiledNetwork.read(self.weights_file)
-            compiled = compile_once(self.spec, f"{self._source()} {self._cells}", self.precision, self._build)
+            compiled = compile_once(
+                self.spec,
+                f"{self._source()} {self._cells}",
+                "int8" if self.precision == "int8" else "fp32",
+                self._build,
+            )
         if compiled is None and self.precision == "int8":
             raise PathfeatError(f"{self.spec.name} cannot run faithfully as int8 here. Leave out `precision`.")
         return compiled

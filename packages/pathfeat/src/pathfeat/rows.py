@@ -21,7 +21,15 @@ CATALOGUE = {
     spec.name: spec
     for spec in (
         EncoderSpec("resnet50", "resnet50", "timm/resnet50.tv_in1k", removed=("layer4",)),
-        EncoderSpec("resnet18", "resnet18", "timm/resnet18.tv_in1k", input_px=256, removed=("layer4",), stages=(2, 3)),
+        EncoderSpec(
+            "resnet18",
+            "resnet18",
+            "timm/resnet18.tv_in1k",
+            input_px=256,
+            removed=("layer4",),
+            stages=(2, 3),
+            takes_bf16=True,
+        ),
         EncoderSpec(
             "ctranspath",
             "swin_tiny_patch4_window7_224",

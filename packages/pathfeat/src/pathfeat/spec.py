@@ -39,6 +39,8 @@ class EncoderSpec:
     """Join the class token and the mean of the tokens from this one on, instead of the network's own pooling."""
     stages: tuple[int, ...] = ()
     """Join the means of these stages' feature maps, instead of the network's own pooling."""
+    takes_bf16: bool = False
+    """Whether bf16 has been shown to leave decisions as they are, so that a CPU which has it may use it unasked."""
 
     def __post_init__(self) -> None:
         if len(self.mean) != 3 or len(self.std) != 3 or not 0 < min(self.std) <= max(*self.std, *self.mean) <= 1:

@@ -36,7 +36,7 @@ Encoder = Annotated[
         "Features",
         metavar="NAME",
         help="Such as resnet50, phikon, uni2-h, midnight, a timm model, hf-hub:OWNER/NAME, or A+B for both. "
-        "Default: resnet18 for slides, and resnet50 for volumes and .h5 files.",
+        "Default: resnet18, and resnet50 for .h5 files.",
     ),
 ]
 Weights = Annotated[
@@ -125,9 +125,10 @@ class SlideFeatures(_Features):
 class Hardware:
     device: Device = "auto"
     precision: Annotated[
-        Literal["auto", "fp32", "fp16", "int8"],
+        Literal["auto", "fp32", "fp16", "bf16", "int8"],
         in_panel(
-            "Computing", help="auto is fp16 on CUDA, else fp32. int8 is faster on a CPU; choose it when training."
+            "Computing",
+            help="auto is fp16 on CUDA, else bf16 or fp32. int8 is faster on a CPU; choose it when training.",
         ),
     ] = "auto"
     scheduler: Annotated[

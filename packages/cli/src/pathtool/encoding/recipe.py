@@ -25,7 +25,7 @@ _MOST_READERS = 32
 class Recipe:
     """All that decides a volume's features."""
 
-    encoder: "EncoderChoice" = "resnet50"
+    encoder: "EncoderChoice" = "resnet18"
     patching: Patching = field(default_factory=Patching)
     augmentations: int = 0
     weights: Mapping[str, StrPath] = field(default_factory=dict)

@@ -22,16 +22,21 @@ def openvino() -> ModuleType:
     return module
 
 
+def has_bf16() -> bool:
+    """Whether this CPU computes in bf16 itself. Emulated, it is slower than fp32."""
+    return "BF16" in openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 class CompiledEngine:
     batch = 1
 
-    def __init__(self, spec: EncoderSpec, model: Any) -> None:
+    def __init__(self, spec: EncoderSpec, model: Any, bf16: bool = False) -> None:
         self._spec, self.threads, self._local = spec, torch.get_num_threads(), threading.local()
         settings = {
             "NUM_STREAMS": self.threads,
             "INFERENCE_NUM_THREADS": self.threads,
             "ENABLE_CPU_PINNING": "NO",  # Two runs would be pinned to the same cores.
-            "INFERENCE_PRECISION_HINT": "f32",  # Some CPUs would otherwise use 16 bits unasked.
+            "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",  # Some CPUs would otherwise use 16 bits unasked.
         }
         self._model = openvino().Core().compile_model(model, "CPU", {k: str(v) for k, v in settings.items()})
 
