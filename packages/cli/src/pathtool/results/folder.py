@@ -82,7 +82,9 @@ class ResultsFolder:
         remedy = "Give another --out, or --overwrite to replace it."
         if not identity.matches(result.input.fingerprint):
             raise PathtoolError(f"{folder}: holds the result of another input, or of this one as it was. {remedy}")
-        changed = [what for what in ("model_sha256", "settings") if getattr(result, what) != getattr(origin, what)]
+        # The model decides whether features are int8. Among the other precisions, only the machine does.
+        asked = origin.but(settings=origin.settings.but(precision=result.settings.precision))
+        changed = [what for what in ("model_sha256", "settings") if getattr(result, what) != getattr(asked, what)]
         if changed or not isinstance(result, kind):
             raise Kept(f"{folder}: holds a result with another {' and '.join(changed or ['job'])}. {remedy}")
         # It may have moved since, or a table may now say whose it is.
