@@ -29,6 +29,7 @@ def test_a_renamed_scan_withdraws_its_order_and_is_judged_as_its_true_slide(appr
     lab.once(), lab.release()
     assert (lab.slides(), lab.orders()) == ({"S1": "renamed", "S2": "request"}, {"S1": "suppressed", "S2": "sent"})
     assert "renamed S2.svs" in lab.desk.orders()[0].reason
+    assert [file.parent.name for file in lab.desk.results.glob("*/result.json")] == ["S2.scan2"]
     lab.scan("S1", 0.8, listed=False), lab.once(), lab.release()
     assert [state for _, _, state in lab.states()] == ["suppressed", "sent", "sent"]
 

@@ -31,7 +31,7 @@ def read(lab, *rows, encoding="utf-8"):
         ("he", "H&E|h+e|H & E x3|HEx3|HE L2|H&E L1-3|H&E (recut)|Recut|Deeper levels x2|Haematoxylin and Eosin|HES x2"),
         ("unrelated", "|Unstained|unstained x5|Spare|USS 2|Unstained for IHC|PAS|PAS x2"),
         ("ihc", "PIN4|PIN-4 repeat|CK 5/6|p63 + AMACR|H&E + p63|IHC|34βE12|SP17"),
-        ("unknown", "HER2|Helicobacter|Giemsa|PASD|PIN4 spare|CK55|x3|H"),
+        ("unknown", "HER2|Helicobacter|Giemsa|PASD|PIN4 spare|CK55|x3|H|?|#REF!"),
     ],
 )
 def test_stains(lab, kind, stains):
@@ -44,7 +44,19 @@ def test_stains(lab, kind, stains):
 
 @pytest.mark.parametrize("column", ["patient", "block"])
 @pytest.mark.parametrize(
-    "text", ["#REF!", "#NAME?", "####", "01-Jan", "Mar-27", "1/2/2027", "2027-01-02 00:00:00", "4.45567E+06", "44556.0"]
+    "text",
+    [
+        "#REF!",
+        "#NAME?",
+        "####",
+        "01-Jan",
+        "Mar-27",
+        "1/2/2027",
+        "2027-01-02 00:00:00",
+        "4.45567E+06",
+        "44556.0",
+        "4.455.667",
+    ],
 )
 def test_a_mangled_identifier_holds_its_case_and_no_other(lab, column, text):
     export = read(lab, row(1), row(1, slide="", stain="PIN4", **{column: text}), row(2))
@@ -54,7 +66,7 @@ def test_a_mangled_identifier_holds_its_case_and_no_other(lab, column, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["007", "1E1", "12/27", "27-01-0042", "DEC-1234", "4.455.667", "1.1", "Marsh-01", "#4455"]
+    "text", ["007", "1E1", "12/27", "27-01-0042", "DEC-1234", "4.455.667-1", "1.1", "Marsh-01", "#4455"]
 )
 def test_ordinary_identifiers_are_not_taken_for_mangled(lab, text):
     assert read(lab, row(1, patient=text, block=text)).identify("S-1-1").block == text
@@ -116,7 +128,7 @@ def test_a_slide_may_carry_several_levels(lab):
 
 
 def test_no_rows_and_no_last_newline_are_ordinary_once_the_file_has_settled(lab, monkeypatch):
-    assert read(lab).problems == []
+    assert read(lab).problems == read(lab, "-----," * 9 + "--\n", "(0 rows affected)\n").problems == []
     lab.set("settle_seconds = 0 }", "settle_seconds = 5 }"), monkeypatch.setattr(time, "sleep", lambda _: None)
     export = read(lab, row(1), row(2).strip())
     with pytest.raises(Held, match="half written"):

@@ -14,7 +14,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _MANGLED = re.compile(
-    r"#.*[!?]|#{3,}|#N/?[AVD]|Err:\d+|\d([.,]\d+)?E\+\d+|\d[.,]\d+E\d+|\d+[.,]0+|\d{1,3}(,\d{3})+"
+    r"#.*[!?]|#{3,}|#N/?[AVD]|Err:\d+|\d([.,]\d+)?E\+\d+|\d[.,]\d+E\d+|\d+[.,]0+|\d{1,3}(,\d{3})+|\d{1,3}([.']\d{3}){2,}"
     r"|\d\d?:\d\d(:\d\d)?( [AP]M)?|TRUE|FALSE|None|<NA>|\[?\(?null\)?\]?",
     re.IGNORECASE,
 )
@@ -45,6 +45,11 @@ def name_in(row: Row, column: str) -> str:
 
 def level_in(row: Row) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", row.text("level"))
+
+
+def stain_in(row: Row) -> str:
+    """These are not blanks: they stand where a stain was."""
+    return text if (text := row.cells.get("stain")) in ("?", "#N/A") else row.text("stain")
 
 
 def says(row: Row, column: str) -> bool | None:

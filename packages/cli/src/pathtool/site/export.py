@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ihcreq import loose_key
 from ihcreq.orders import Identity, ListedBlock, ListedCase, Objection, storable
 from pathtool.errors import PathtoolError
-from pathtool.site.cells import is_damaged, level_in, name_in, says
+from pathtool.site.cells import is_damaged, level_in, name_in, says, stain_in
 from pathtool.site.settings import Site
 from pathtool.site.stains import Stains
 from pathtool.tables.read import Table
@@ -37,18 +37,19 @@ class Export:
         self._cases: dict[str, list[Row]] = defaultdict(list)
         self._held: dict[str, str] = {}
         self._by_name: dict[str, set[str]] = defaultdict(set)
-        for row in (*table.rows, *table.broken):
+        rows = [row for row in table.rows if not _is_a_remark(row)]
+        for row in (*rows, *table.broken):
             self._slides[row.text("slide").casefold()].append(row)
             self._cases[loose_key(row.text("case"))].append(row)
         self._slides.pop("", None)
         faults = dict(table.problems)
         bad = [(row, faults[row.number]) for row in table.broken]
-        bad += [(row, fault) for row in table.rows if (fault := self._fault(row))]
+        bad += [(row, fault) for row in rows if (fault := self._fault(row))]
         for row, fault in bad:
             for case in self._owners(row, shifted=row.number in faults):
                 self._held.setdefault(case, f"{self._name} has a row of this case that {fault}")
-        if unsure_of_last_row and table.rows:
-            last = loose_key(table.rows[-1].text("case"))
+        if unsure_of_last_row and rows:
+            last = loose_key(rows[-1].text("case"))
             self._held.setdefault(last, f"{self._name} ends in a row of this case that may be half written.")
         self.problems = [storable(f"{table.path}: row {row.number} {fault} Its case is held.") for row, fault in bad]
         if len(bad) > _PROBLEMS_SHOWN:
@@ -61,7 +62,7 @@ class Export:
         first, case = rows[0], loose_key(rows[0].text("case"))
         if case in self._held:
             raise Held(self._held[case])
-        said = {(*map(row.text, ("patient", "case", "block")), self._stains.kind(row.text("stain"))) for row in rows}
+        said = {(*map(row.text, ("patient", "case", "block")), self._stains.kind(stain_in(row))) for row in rows}
         if len(said) > 1:
             raise Held(f"{self._name} has rows for slide {slide} that disagree.")
         levels = sorted({level_in(row) for row in rows} - {""}, key=lambda level: (len(level), level))
@@ -78,7 +79,7 @@ class Export:
     def out_of_scope(self, slide: str) -> str | None:
         """Raises `Held` if the export leaves it open."""
         rows = self._slides[slide.casefold()]
-        stain = rows[0].text("stain")
+        stain = stain_in(rows[0])
         if (kind := self._stains.kind(stain)) in ("ihc", "unrelated"):
             return f"its stain is {stain}."
         for column, wanted in self._only.items():
@@ -146,7 +147,7 @@ class Export:
         wanted = all(
             loose_key(row.text(column)) in ("", *map(loose_key, values)) for column, values in self._only.items()
         )
-        return bool(row.text("slide")) and wanted and self._stains.kind(row.text("stain")) == "he"
+        return bool(row.text("slide")) and wanted and self._stains.kind(stain_in(row)) == "he"
 
     def _rows_of(self, case: str, block: str) -> list[Row]:
         """A row that names no block may be for this one."""
@@ -154,7 +155,7 @@ class Export:
 
     def _stains_of(self, case: str, block: str) -> Iterator[Objection]:
         for row in self._rows_of(case, block):
-            kind, requested = self._stains.kind(stain := row.text("stain")), says(row, "ihc_requested")
+            kind, requested = self._stains.kind(stain := stain_in(row)), says(row, "ihc_requested")
             if kind == "ihc" or requested:
                 yield Objection(
                     f"{self._name} shows that {stain if kind == 'ihc' else 'IHC'} is already ordered.", True
@@ -190,7 +191,7 @@ class Export:
                 return f"has a {column} that is damaged or too long ({text[:20]}). Export it as plain text."
         if "stain" in self.columns and "stain" not in row.cells:
             return "has fewer cells than the header."
-        if not loose_key(row.text("case")) and self._stains.kind(row.text("stain")) in ("ihc", "unknown"):
+        if not loose_key(row.text("case")) and self._stains.kind(stain_in(row)) in ("ihc", "unknown"):
             return "has a stain and no case."
         return None
 
@@ -212,3 +213,8 @@ class Export:
             *(cell for cell in row.cells.values() if shifted and not re.fullmatch(r"\d?\d", cell)),
         ]
         return {case, *starts, *(key for cell in cells for key in self._by_name.get(loose_key(cell), ()))}
+
+
+def _is_a_remark(row: Row) -> bool:
+    """A database's client draws a line under the header, and counts the rows below them."""
+    return len(row.cells) == 1 or not any(map(loose_key, row.cells.values()))

@@ -1,6 +1,7 @@
-"""A scan's state, derived from what is known of its file and from today's export and settings. No file is read."""
+"""A scan's state, derived from what is known of its file and from today's export and settings. No scan is read."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from ihcreq.orders import ENDED, Intake, Scan, ScanState
@@ -97,4 +98,12 @@ class Placing:
                     f"it is the same file as {twin.path}, which is slide {twin.facts.slide}. Remove the wrong one."
                 )
             self._intake.save(twin, "renamed", f"{twin.path} has been renamed {self._scan.path}.", twin.facts)
+            self._put_aside(twin.facts.result)
         return None
+
+    def _put_aside(self, result: str | None) -> None:
+        """It names the wrong patient, so no table or page may find it. It stays, for an order may have rested on it."""
+        if result:
+            with suppress(OSError):
+                (aside := self._site.results / ".renamed").mkdir(exist_ok=True)
+                (self._site.results / result).rename(aside / result)

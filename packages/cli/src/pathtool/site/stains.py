@@ -45,12 +45,12 @@ class Stains:
             if key in map(loose_key, names):
                 return kind
         letters = key.replace(".", "")[:100]
-        if not letters or _SPARE.fullmatch(letters):
+        if not stain or _SPARE.fullmatch(letters):
             return "unrelated"
-        if any(marker in f".{key}." for marker in self._markers):
-            return "unknown" if re.search("unstained|spare", letters) else "ihc"
         if self._he.fullmatch(letters):
             return "he"
+        if any(marker in f".{key}." for marker in self._markers):
+            return "unknown" if re.search("unstained|spare", letters) else "ihc"
         return "unrelated" if self._unrelated.fullmatch(letters) else "unknown"
 
 

@@ -42,7 +42,6 @@ STATEMENTS = (
     _index("orders_by_case", "orders (case_key)"),
     _index("orders_by_state", "orders (state)"),
     _index("orders_by_release", "orders (released_at)"),
-    _index("orders_in_doubt", "orders (state) WHERE doubt != overruled"),
     # A message is ready (it has never arrived), sending, doubtful (it may have arrived) or closed.
     """CREATE TABLE IF NOT EXISTS messages (
         id TEXT PRIMARY KEY, order_id TEXT NOT NULL REFERENCES orders, cancel INTEGER NOT NULL, body BLOB NOT NULL,
