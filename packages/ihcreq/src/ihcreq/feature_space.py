@@ -14,7 +14,7 @@ from mil3d import FeatureRange
 COMPONENTS = 25
 _OVER_MEDIAN, _OVER_TAIL = 1.5, 1.1
 """New cores of the same laboratory leave up to 1.3 times the median residual, and another organ 1.6 times or more."""
-_REGION_LIMITS = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0)
+_REGION_LIMITS = (1.1, 1.25, 1.5, 2.0, 3.0)
 _SLIDES_WITH_A_REGION = 0.02
 
 

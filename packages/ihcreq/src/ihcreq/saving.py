@@ -20,7 +20,7 @@ from ihcreq.errors import IhcreqError
 from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.kinds import member_kind
 from ihcreq.operating import HeldOutScores
-from ihcreq.pooling import Extent, Pooling
+from ihcreq.pooling import Extent, Peak, Pooling
 from ihcreq.reference import Reference
 from ihcreq.requester import Requester
 from mil3d import FeatureRange, whole_file
@@ -49,6 +49,7 @@ def save_requester(requester: Requester, folder: str | Path) -> None:
         numbers |= {
             "format_version": FORMAT_VERSION,
             "regions": {"region_limit": space.region_limit, "fewest": space.fewest},
+            "peak": asdict(pooling.peak),
             "extent": {"usual": pooling.extent.usual, "fewest": pooling.extent.fewest},
             "pooling": {"peak_weight": pooling.peak_weight, "extent_weight": pooling.extent_weight},
         }
@@ -88,7 +89,8 @@ def _requester(folder: Path, numbers: Any, tensors: dict[str, Tensor], device: t
         trees = lightgbm.Booster(model_str=(folder / _TREES).read_text("utf-8"))
         pooling, held_out, reference = Booster(Platt(**numbers["start"]), trees), None, None
     else:
-        pooling = Pooling(Extent(array("direction"), **numbers["extent"]), **numbers["pooling"])
+        extent = Extent(array("direction"), **numbers["extent"])
+        pooling = Pooling(Peak(**numbers["peak"]), extent, **numbers["pooling"])
         held_out, reference = HeldOutScores(**arrays("held_out.")), Reference(**arrays("reference."))
     ensemble, calibration = _ensemble(numbers, tensors, device), Platt(**numbers["calibration"])
     return Requester(ensemble, space, pooling, calibration, numbers["threshold"], held_out, reference)
