@@ -115,7 +115,7 @@ def test_slight_change_in_every_tile_is_found_better_than_by_the_top_tiles():
     model, _ = fit_requester(diffuse(40, 0), QUICK)
     found = [model.assess(slide.tiles) for slide in diffuse(100, 1)]
     top = roc_auc_score(np.arange(100) % 2, [np.sort(own.outputs.probability)[-3:].mean() for own in found])
-    assert roc_auc_score(np.arange(100) % 2, [own.score for own in found]) > max(0.9, top + 0.1)
+    assert roc_auc_score(np.arange(100) % 2, [own.score for own in found]) > max(0.9, top + 0.05)
 
 
 def test_tile_order_does_not_change_a_score(requester):

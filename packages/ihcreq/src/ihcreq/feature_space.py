@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.decomposition import PCA
 
 from ihcreq.neighbourhoods import Neighbourhoods, fewest_neighbours
 from ihcreq.slides import Features, Tiles, sample_features
@@ -31,6 +30,8 @@ class FeatureSpace:
 
     @classmethod
     def fit(cls, slides: Sequence[Tiles], seed: int) -> "FeatureSpace":
+        from sklearn.decomposition import PCA  # Slow to import, and scoring does without it.
+
         sample = sample_features(slides, seed)
         scaling, (first, second) = FeatureRange.fit(sample), np.array_split(sample, 2)
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
 from ihcreq.ensemble import TileOutputs
 from ihcreq.neighbourhoods import Neighbourhoods, fewest_neighbours
@@ -32,7 +31,7 @@ class Levels(NamedTuple):
 
     top: Floats
     median: Floats
-    count: Floats
+    size: Floats
 
     @classmethod
     def of(cls, tiles: Tiles, outputs: TileOutputs) -> "Levels":
@@ -71,7 +70,7 @@ class Peak:
         return cls(usual, _MOST_DISCOUNT * gap if gap > 0 and raised < _SMALL_FOCI * gap else 0.0, enough)
 
     def __call__(self, levels: Levels) -> Floats:
-        most = self.most_discount * np.minimum(levels.count / self.enough, 1)
+        most = self.most_discount * np.minimum(levels.size / self.enough, 1)
         return levels.top - np.clip(levels.median - self.usual, 0, most)
 
 
@@ -89,6 +88,8 @@ class Extent:
 
     @classmethod
     def fit(cls, means: NDArray[np.float32], requested: NDArray[np.bool_], fewest: float) -> "Extent":
+        from sklearn.linear_model import LogisticRegression  # Slow to import, and scoring does without it.
+
         scaling = FeatureRange.fit(means)
         regression = LogisticRegression(C=_FREEDOM / len(means), class_weight="balanced", max_iter=1000)
         regression.fit((means - scaling.mean) / scaling.scale, requested)

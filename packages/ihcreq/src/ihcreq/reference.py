@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import euclidean_distances
+from scipy.spatial.distance import cdist
 
 from ihcreq.ensemble import TileOutputs
 from ihcreq.slides import LabelledSlide, Tiles
@@ -78,7 +78,7 @@ class Reference:
             centres, left = tiles.centres_um, left[1:]
             if centres is not None:
                 left = left[np.abs(centres[left] - centres[shown[-1]]).max(1) >= _APART_UM]
-        nearest = euclidean_distances(tiles.features[shown] / scale, self.features / scale).argsort(1)[:, :_NEAREST]
+        nearest = cdist(tiles.features[shown] / scale, self.features / scale).argsort(1)[:, :_NEAREST]
         found = [
             UnfamiliarTile(index, float(outputs.probability[index]), tuple(self.probability[rows].tolist()))
             for index, rows in zip(shown, nearest, strict=True)

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import lightgbm
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -71,7 +70,7 @@ def load_requester(folder: str | Path, device: torch.device | str = "cpu") -> Re
         return _requester(folder, numbers, load_file(folder / _TENSORS), device)
     except IhcreqError:
         raise
-    except (OSError, ValueError, KeyError, SafetensorError, lightgbm.basic.LightGBMError) as error:
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise IhcreqError(f"{folder}: is not a whole model ({error}). Copy or train it again.") from error
 
 
@@ -86,8 +85,8 @@ def _requester(folder: Path, numbers: Any, tensors: dict[str, Tensor], device: t
     space = FeatureSpace(scaling, array("axes"), numbers["residual_limit"], **numbers.get("regions", {}))
     pooling: Pooling | Booster
     if numbers["format_version"] == 1:
-        trees = lightgbm.Booster(model_str=(folder / _TREES).read_text("utf-8"))
-        pooling, held_out, reference = Booster(Platt(**numbers["start"]), trees), None, None
+        pooling = Booster.from_text(Platt(**numbers["start"]), (folder / _TREES).read_text("utf-8"))
+        held_out = reference = None
     else:
         extent = Extent(array("direction"), **numbers["extent"])
         pooling = Pooling(Peak(**numbers["peak"]), extent, **numbers["pooling"])

@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.svm import SVC
 from torch import Tensor, nn
 
 from ihcreq.members.interface import Runtime, TrainingSet
@@ -88,6 +87,8 @@ class Heads:
         return np.array([network(features).cpu().numpy() for network in networks], np.float64)
 
     def _fit(self, ambiguous: NDArray[np.float32], certain: NDArray[np.float32]) -> Head:
+        from sklearn.svm import SVC  # Slow to import, and scoring does without it.
+
         features, head = np.concatenate([ambiguous, certain]), Head()
         scaling = FeatureRange.fit(features)
         head.mean, head.scale = torch.from_numpy(scaling.mean), torch.from_numpy(self.reach * scaling.scale)
