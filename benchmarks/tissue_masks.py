@@ -1,27 +1,27 @@
 """How much tissue the mask leaves unseen on slides with pen, its Dice on a biopsy, and its speed."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 import cv2
 import numpy as np
 
-from pathio import OVERVIEW_MPP, Coverage, find_slides, find_tissue, open_slide, write_pyramid
+from pathio import OVERVIEW_MPP, find_slides, find_tissue, open_slide, write_pyramid
 from workspace import workspace
 
 inputs = {"pen": "a folder of thumbnails, read at 16 um a pixel", "biopsy": "a PANDA slide, with its `_mask` beside it"}
 with workspace(__doc__, **inputs) as (folder, given):
-    shares, refused, without_ink = [], Counter(), 0
+    shares, refused = defaultdict(list), defaultdict(Counter)
     for path in find_slides(given.pen):
         with open_slide(path, 16) as slide:
             tissue = find_tissue(slide)
-        coverage = tissue.coverage()
-        shares.append(coverage.unseen_share)
-        refused.update(["any cause", *coverage.could_hide_focus] if coverage.could_hide_focus else [])
-        without_ink += bool(Coverage.of(tissue.mask, {**tissue.unseen, "ink": tissue.mask & False}).could_hide_focus)
-    low, middle, high = np.percentile(shares, [0, 50, 100])
-    print(f"{len(shares)} thumbnails: a median of {middle:.1%} unseen, from {low:.1%} to {high:.1%}")
-    print(f"  could hide a focus: {dict(refused)}; with the pen wiped off: {without_ink}")
+        for way, coverage in {"as it is": tissue.coverage(), "through ink": tissue.through_ink().coverage()}.items():
+            shares[way].append(coverage.unseen_share)
+            refused[way].update(["any cause", *coverage.could_hide_focus] if coverage.could_hide_focus else [])
+    for way, found in shares.items():
+        low, middle, high = np.percentile(found, [0, 50, 100])
+        print(f"{len(found)} thumbnails, {way}: a median of {middle:.2%} unseen, from {low:.1%} to {high:.1%}")
+        print(f"  could hide a focus: {dict(refused[way])}")
 
     with open_slide(given.biopsy) as slide, open_slide(given.biopsy.with_stem(f"{given.biopsy.stem}_mask")) as drawn:
         tissue, scale = find_tissue(slide), OVERVIEW_MPP / slide.mpp[0]

@@ -98,6 +98,39 @@ def test_ink_narrower_than_a_focus_is_unseen_but_hides_none(colour, where):
     assert not coverage.could_hide_focus
 
 
+def crossed(colour, length_um):
+    """A core on a tall slide, and the same with a stroke across it."""
+    clean = np.vstack([section(), *[section(Y < 0)] * 2])
+    y, x = np.mgrid[:3840:MPP, :2048:MPP]
+    return clean, inked(clean, (abs(x - 1000) < 200) & (y < length_um), colour)
+
+
+@pytest.mark.parametrize("colour", ["blue", "green"])
+def test_tissue_is_seen_through_a_long_stroke(colour):
+    clean, marked = crossed(INKS[colour], 3000)
+    tissue = tissue_of(marked)
+    assert "ink" in tissue.coverage().could_hide_focus
+    assert not tissue.through_ink().coverage().could_hide_focus
+    assert dice(tissue.through_ink().mask, tissue_of(clean).mask) > 0.97
+    under = np.s_[60:140, 210:290]
+    assert np.abs(tissue.veil.lifted(marked[under], (240, 840), MPP) - clean[under].astype(int)).mean() < 10
+    assert np.array_equal(tissue.veil.lifted(marked[:50, :50], (-100, -100), MPP), marked[:50, :50])
+    assert tissue.through_ink().overview[30:70, 105:145].mean() == pytest.approx(clean[under].mean(), abs=8)
+
+
+@pytest.mark.parametrize(("colour", "length_um"), [(INKS["blue"], 1500), (INKS["black"], 3000), ((8, 20, 150), 3000)])
+def test_a_dab_and_black_or_thick_ink_are_never_seen_through(colour, length_um):
+    assert "ink" in tissue_of(crossed(colour, length_um)[1]).through_ink().coverage().could_hide_focus
+
+
+def test_a_smear_without_nuclei_is_not_pale_tissue():
+    smear = inked(section(), STROKE, (250, 238, 247))
+    smear[STROKE] = (smear * np.random.default_rng(0).uniform(0.985, 1.015, (160, 256, 1)).repeat(2, 0).repeat(2, 1))[
+        STROKE
+    ]
+    assert_only_the_core(tissue_of(smear))
+
+
 @pytest.mark.parametrize("strength", [0.1, 0.25])
 def test_a_pale_core_beside_a_dark_one_is_too_pale(strength):
     tissue = tissue_of(np.vstack([section(strength=strength), section()]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ihcreq import Assessment, Decision, decide
+import ihcreq  # Its names load at first use, and a preview, which needs none, is spared torch.
 from pathio import OVERVIEW_MPP, Coverage
 
 
@@ -47,7 +47,7 @@ class Account:
         share = blurred / (blurred + coverage.assessed_mm2)
         return cls(share, centres_um, step_um, labels.shape, zlib.compress(labels.data, 1))
 
-    def coverage(self, assessment: Assessment) -> Coverage | None:
+    def coverage(self, assessment: "ihcreq.Assessment") -> Coverage | None:
         if not self.packed:
             return None
         labels = np.frombuffer(zlib.decompress(self.packed), np.uint8).reshape(self.shape)
@@ -58,11 +58,13 @@ class Account:
             unseen["unfamiliar"][top:bottom, left:right] = tissue[top:bottom, left:right]
         return Coverage.of(tissue, unseen)
 
-    def decide(self, assessment: Assessment, *thresholds: float) -> tuple[list[Decision], Coverage | None]:
+    def decide(
+        self, assessment: "ihcreq.Assessment", *thresholds: float
+    ) -> tuple[list["ihcreq.Decision"], Coverage | None]:
         """At each threshold. A slide on which a focus could be hidden is never `no_request`."""
         coverage, reason = self.coverage(assessment), None
         if coverage and (hidden := coverage.could_hide_focus):
             parts = " and ".join(f"{max(a, 0.01):.2f} mm2 is {CAUSES[cause].words}" for cause, a in hidden.items())
             largest = CAUSES[next(iter(hidden))]
             reason = largest.code, f"of the tissue, {parts}, which could hide a focus. {largest.remedy}"
-        return [decide(assessment, threshold, self.blurred_share, reason) for threshold in thresholds], coverage
+        return [ihcreq.decide(assessment, threshold, self.blurred_share, reason) for threshold in thresholds], coverage

@@ -15,7 +15,7 @@ RGB = NDArray[np.uint8]
 Picture = RGB | Tissue
 """Pixels, or a slide's overview with its masks."""
 PICTURE_PX = 1600
-OUTLINE = (0, 140, 90)
+OUTLINES = {"tissue that can be assessed": (0, 140, 90), "seen through ink": (30, 60, 200)}
 COLOURS = {"ink": (235, 60, 30), "fold": (250, 175, 0), "too_pale": (0, 185, 215), "missing": (70, 70, 90)}
 """Of the causes that need no model."""
 _THUMBNAIL_PX = 640
@@ -30,8 +30,9 @@ def with_masks(tissue: Tissue, side_px: int) -> RGB:
     def resized(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         return np.asarray(cv2.resize(mask.view(np.uint8) * np.uint8(255), size, interpolation=_method(scale)) > 127)
 
-    outlines, _ = cv2.findContours(resized(tissue.mask).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    cv2.drawContours(rgb, outlines, -1, OUTLINE, 2, cv2.LINE_AA)
+    for mask, colour in zip((tissue.mask, tissue.veil.mask), OUTLINES.values(), strict=True):
+        outlines, _ = cv2.findContours(resized(mask).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(rgb, outlines, -1, colour, 2, cv2.LINE_AA)
     for cause, mask in tissue.unseen.items():
         if mask.any():
             where = resized(mask)

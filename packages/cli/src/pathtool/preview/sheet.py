@@ -9,12 +9,12 @@ from pathtool.encoding.unseen import CAUSES
 from pathtool.pages.images import data_uri, jpeg_uri
 from pathtool.pages.render import write_page
 from pathtool.preview.duration import GPU_PATCHES_A_SECOND, in_words
-from pathtool.preview.pictures import COLOURS, OUTLINE, PICTURE_PX, Picture, fitted, with_masks, write_thumbnail
+from pathtool.preview.pictures import COLOURS, OUTLINES, PICTURE_PX, Picture, fitted, with_masks, write_thumbnail
 from pathtool.results.preview import THUMBNAIL_FILE, Preview
 from pathtool.tables.write import write_csv
 
 SHEET_FILE, TABLE_FILE = "preview.html", "preview.csv"
-_LEGEND = {"outline": OUTLINE, "causes": {cause: (CAUSES[cause].words, rgb) for cause, rgb in COLOURS.items()}}
+_LEGEND = {"outlines": OUTLINES, "causes": {cause: (CAUSES[cause].words, rgb) for cause, rgb in COLOURS.items()}}
 
 
 @dataclass(frozen=True)

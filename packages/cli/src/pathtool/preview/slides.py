@@ -24,7 +24,7 @@ def preview_slide(slide: Slide, tiling: Tiling) -> tuple[Preview, Picture]:
         found = found.but(refusal=unusable.reason[0].upper() + unusable.reason[1:])
         if unusable.code in ("no_pixel_size", "not_he"):
             return found, replace(slide, mpp=(1.0, 1.0)).overview(max(1.0, max(slide.shape) / PICTURE_PX))
-        tissue = find_tissue(slide)
+        tissue = find_tissue(slide).through_ink()
         return _accounted(found, tissue).but(warnings=()), tissue
     found, blurred = _accounted(found, tiles.tissue), _blurred_share(tiles)
     found = found.but(patches=len(tiles.positions), blurred_share=round(blurred, 2))

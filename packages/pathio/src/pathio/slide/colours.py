@@ -10,7 +10,9 @@ from pathio.slide.record import RGB
 
 DENSITY = 64
 """The 8-bit value of an optical density of 1, in natural logarithms."""
-TISSUE_TEXTURE = 35
+OPAQUE = 2.3
+"""A green density through which no texture can be seen."""
+INK_TEXTURE, TISSUE_TEXTURE = 15, 35
 _DENSITIES = np.rint(-DENSITY * np.log(np.maximum(np.arange(256), 5) / 255)).astype(np.uint8)
 _NOISE = 0.4
 """Grey levels of detail that count as none."""

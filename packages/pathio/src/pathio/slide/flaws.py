@@ -7,6 +7,7 @@ from pathio.slide.colours import DENSITY, Colours
 from pathio.slide.overview import (
     OVERVIEW_MPP,
     Mask,
+    Regions,
     closed,
     grown,
     local_mean,
@@ -17,22 +18,27 @@ from pathio.slide.overview import (
 )
 
 _FOLD_DENSITY, _OPAQUE_DENSITY = 1.0, 1.8
+_HUE_MARGIN = 0.12
 _SHORTEST_CUT_UM = 80
 _BEYOND_CUT_UM = 200
 
 
 def folds(colours: Colours, tissue: Mask) -> Mask:
-    """Long bands twice as dense as the slide's tissue, and whatever is nearly opaque. Lymphocytes gather in rounds."""
+    """Long bands twice as dense as the slide's tissue, and whatever is nearly opaque."""
     green = local_mean(colours.green_density, 16)
     thick = green > max(_FOLD_DENSITY * DENSITY, 2 * quantile(green, tissue))
-    red = quantile(colours.densities[0], tissue) / DENSITY
-    thick = opened(closed(thick & colours.denser((1, 0, 0), 1.7 * red), 8) & tissue, 24)  # Blood absorbs little red.
+    thick = opened(closed(thick, 8) & tissue, 24)
     if not thick.any():
         return thick
+    # A fold is more of the same stains. Blood absorbs less red than that, and cartilage and lymphocytes more.
+    hue = quantile(colours.densities[0], tissue) / max(quantile(colours.densities[1], tissue), 1)
+    same = colours.denser((1, _HUE_MARGIN - hue, 0)) & ~colours.denser((1, -_HUE_MARGIN - hue, 0))
+    regions = Regions(thick)
+    alike = regions.only(regions.area_um2(same) > 0.5 * regions.area_um2())
     bands = np.zeros(thick.shape, np.uint8)
-    for outline in cv2.findContours(thick.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    for outline in cv2.findContours(alike.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         length = 2 * cv2.minEnclosingCircle(outline)[1]
-        if length * OVERVIEW_MPP > 300 and length**2 > 2.5 * cv2.contourArea(outline):
+        if length * OVERVIEW_MPP > 400 and length**2 > 2.5 * cv2.contourArea(outline):
             cv2.drawContours(bands, [outline], 0, (1,), cv2.FILLED)
     opaque = opened(thick & (green > _OPAQUE_DENSITY * DENSITY), 40)
     return grown(touching(thick, bands.view(bool) | opaque), 8) & tissue

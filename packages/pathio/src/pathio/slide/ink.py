@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from pathio.slide.colours import TISSUE_TEXTURE, Colours
+from pathio.slide.colours import INK_TEXTURE, OPAQUE, TISSUE_TEXTURE, Colours
 from pathio.slide.overview import (
     OVERVIEW_MPP,
     Mask,
@@ -21,9 +21,6 @@ from pathio.slide.overview import (
 )
 
 _SMALLEST_STROKE_UM2 = 5_000
-_INK_TEXTURE = 15
-_OPAQUE = 2.3
-"""A green density through which no texture can be seen."""
 _CELL_UM = 32
 _WIDEST_STROKE_UM = 1_500
 _ONE_SIDED_UM = 250
@@ -57,7 +54,7 @@ def find_ink(colours: Colours, unscanned: Mask) -> Mask:
 def _purple(colours: Colours) -> Mask:
     """Tissue out of focus has no texture either, but it is neither as dense as a stroke nor as even."""
     purple = opened(colours.denser((1, 0, 0), 0.3) & colours.denser((0, 1, 0), 0.5), 32)
-    smooth = opened(purple & (colours.texture <= _INK_TEXTURE), 16)
+    smooth = opened(purple & (colours.texture <= INK_TEXTURE), 16)
     if not colours.is_fine or not smooth.any():
         return np.zeros_like(purple)
     even = smooth & (cv2.morphologyEx(colours.green_density, cv2.MORPH_GRADIENT, square(32)) <= 3)
@@ -75,7 +72,7 @@ def under_ink(colours: Colours, ink: Mask, tissue: Mask) -> Mask:
     near = box(ink, _WIDEST_STROKE_UM)
     ink, tissue, texture = ink[near], tissue[near], colours.texture[near]
     shows = grown(opened(ink & (texture >= TISSUE_TEXTURE), 40), 16)
-    bare = (texture <= _INK_TEXTURE) & ~colours.denser((0, 1, 0), _OPAQUE)[near] & colours.is_fine
+    bare = (texture <= INK_TEXTURE) & ~colours.denser((0, 1, 0), OPAQUE)[near] & colours.is_fine
     between, beside = _continued(opened(tissue, 8), ink)
     under[near] = ink & (shows | between | (beside & ~bare))
     return under

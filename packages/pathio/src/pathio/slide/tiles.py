@@ -41,6 +41,7 @@ class SlideTiles:
     """Tiles without overlap, on one grid or on one for each piece. Rows are counted through all the grids in turn."""
 
     def __init__(self, slide: Slide, tissue: Tissue, tiling: Tiling) -> None:
+        tissue = tissue.through_ink() if tiling.follow_tissue else tissue
         self.slide, self.tissue, self.tiling = slide, tissue, tiling
         if tiling.follow_tissue:
             self._near = surroundings(tissue)
@@ -109,7 +110,9 @@ class SlideTiles:
         rgb = self.slide.read((top, left), (side_px, side_px), side_um / side_px)
         if not self.tiling.follow_tissue:
             return rgb
-        rgb = np.asarray(cv2.LUT(rgb, self._to_white), np.uint8)
+        rgb = self.tissue.veil.lifted(
+            np.asarray(cv2.LUT(rgb, self._to_white), np.uint8), (top, left), side_um / side_px
+        )
         if (cover := self._cover(np.array([top, left]), side_um, side_px, piece)) is None:
             return rgb
         return np.asarray(cv2.add(rgb, cv2.multiply(~rgb, cv2.merge([cover] * 3), scale=1 / 255)), np.uint8)

@@ -1,7 +1,7 @@
 """Where a slide has H&E tissue, as against glass, pen and dust, and which of it cannot be assessed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,10 +15,11 @@ from pathio.slide.glass import Colour, black_fill, glass_colour, white_balanced,
 from pathio.slide.ink import find_ink, under_ink
 from pathio.slide.not_he import dark_field, other_stain
 from pathio.slide.overview import OVERVIEW_MPP as OVERVIEW_MPP
-from pathio.slide.overview import Mask, area_mm2, closed, grown, opened, touching, without_holes, without_small
+from pathio.slide.overview import Mask, area_mm2, box, closed, grown, opened, touching, without_holes, without_small
 from pathio.slide.pale import CLOSE_UP_MPP, find_faint, too_pale
 from pathio.slide.pieces import find_pieces
 from pathio.slide.record import RGB, Slide
+from pathio.slide.veil import Veil, find_veil
 
 MAX_AREA_MM2 = 10_000
 """Twice a double-width glass slide."""
@@ -42,6 +43,8 @@ class Tissue:
     """The red, green and blue of bare glass. White if none is seen."""
     clutter: Mask
     """Neither glass nor tissue that can be assessed: ink that hides what is under it, and unscanned areas."""
+    veil: Veil
+    """The part of the unseen `ink` that `through_ink` wins back."""
 
     @property
     def area_mm2(self) -> float:
@@ -51,6 +54,18 @@ class Tissue:
     def pieces(self) -> NDArray[np.int32]:
         """The core or level of each pixel of tissue, seen or unseen: from 1 in reading order, and 0 elsewhere."""
         return find_pieces(np.logical_or.reduce([self.mask, *self.unseen.values()]))
+
+    def through_ink(self) -> "Tissue":
+        """The tissue for one who has `veil.lifted` its pixels, as those of the overview now are."""
+        if not ((seen := self.veil.mask) & ~self.mask).any():
+            return self
+        unseen = {**self.unseen, "ink": self.unseen["ink"] & ~seen}
+        # The rim of a stroke is clutter too, and must not be left as a line across the tissue.
+        mask = self.mask | seen | (closed(self.mask | seen, 16) & grown(seen, 16) & self.clutter)
+        mask &= ~np.logical_or.reduce(list(unseen.values()))
+        overview, near = self.overview.copy(), box(seen, 24)
+        overview[near] = self.veil.lifted(overview[near], [span.start * OVERVIEW_MPP for span in near], OVERVIEW_MPP)
+        return replace(self, overview=overview, mask=mask, unseen=unseen, clutter=self.clutter & ~mask)
 
     def coverage(self, more: Mapping[str, Mask] | None = None, focus_um: float = SMALLEST_FOCUS_UM) -> Coverage:
         """`more` has further causes, such as `blur`. They count only where there is tissue."""
@@ -76,11 +91,13 @@ def find_tissue(slide: Slide, segmenter: Segmenter | None = None) -> Tissue:
     if ink.any():  # The rim of a red or purple stroke is pink.
         found = touching(found, ~grown(ink, 24))
     loose, faint = find_faint(colours, found, covered)
-    pale = too_pale(faint, found, partial(_close_up, slide, glass))
-    found = found if segmenter else found | loose
+    pale, smears = too_pale(faint, found, partial(_close_up, slide, glass))
+    found = found if segmenter else found | (loose & ~smears)
+    inked = under_ink(colours, ink, found | pale)
+    veil = find_veil(colours, ink, inked, found & ~pale)
     unseen = {
         "missing": cut_off(colours, found | pale, unscanned) | (opened(colours.pink, 16) & unscanned),
-        "ink": under_ink(colours, ink, found | pale),
+        "ink": inked,
         "fold": folds(colours, found & ~pale),
         "too_pale": pale,
     }
@@ -89,7 +106,7 @@ def find_tissue(slide: Slide, segmenter: Segmenter | None = None) -> Tissue:
     # Chromogen has the colour of warm ink, and a counterstain that of blue, but both have the texture of tissue.
     textured_ink = unseen["ink"] & (colours.texture >= TISSUE_TEXTURE)
     not_he = dark_field(overview) or other_stain(colours, ~covered | textured_ink)
-    return Tissue(overview, mask, not_he, unseen, glass, clutter)
+    return Tissue(overview, mask, not_he, unseen, glass, clutter, veil)
 
 
 def _close_up(slide: Slide, glass: Colour, rows: slice, columns: slice) -> RGB:
