@@ -13,19 +13,27 @@ import pytest
 import typer
 from PIL import Image
 
-from ihcreq.decision import Decision
-from pathfeat import catalogue, network
 from pathio import open_volume
 from pathtool.cli.app import app
 from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.site.demo import write_demo_site
 from pathtool.site.desk import OrderDesk
+from pathtool.site.judge import ModelJudge
 from pathtool.site.settings import Site
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("packages/*/README.md"))]
 # Parsed only. Each is too slow or needs a server, and has a test of its own elsewhere.
-NOT_RUN = ("pathtool demo", "s3://", "--scheduler", "--compare", "int8", "--arrived", "round-2/labels.csv")
+NOT_RUN = (
+    "pathtool demo",
+    "s3://",
+    "--scheduler",
+    "--compare",
+    "int8",
+    "--arrived",
+    "round-2/labels.csv",
+    "adapt local",
+)
 QUICKLY = {
     "triage train": "--epochs 1 --hidden 8",
     "triage evaluate": "--epochs 1 --hidden 8",
@@ -68,11 +76,9 @@ def test_the_laboratorys_settings_are_valid():
 
 
 @pytest.fixture
-def desk(pathtool, biopsies, slides, tiny_weights, tmp_path, monkeypatch):
+def desk(pathtool, biopsies, slides, tiny_by_default, tmp_path, monkeypatch):
     """Puts in the working folder what an example names. The default encoder is the tiny one."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(catalogue.CATALOGUE, "resnet50", catalogue.find_spec("test_resnet"))
-    monkeypatch.setattr(network, "download", lambda spec: tiny_weights)
     monkeypatch.setattr("pathtool.review.server.serve", lambda folder, access, port, ready: ready(len(folder.cases())))
     volume, scans = biopsies / "volumes/patient-02.ome.zarr", sorted(slides.glob("slides/*"))
 
@@ -107,7 +113,8 @@ def desk(pathtool, biopsies, slides, tiny_weights, tmp_path, monkeypatch):
             re.sub(r"settle_seconds = 1", "settle_seconds = 0", path.read_text()).replace("shadow", "approve")
         )
         if "watch" not in words:
-            monkeypatch.setattr("pathtool.ihc.run.decide", lambda found, *_: Decision("request", found.score))
+            judge, asks = ModelJudge.judge, {"decision": "request", "score": 0.9}
+            monkeypatch.setattr(ModelJudge, "judge", lambda *given: judge(*given).model_copy(update=asks))
             assert pathtool("ihc", "watch", path, "--once").status == 0
 
     def provide(words):

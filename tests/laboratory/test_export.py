@@ -93,9 +93,9 @@ def test_a_bad_row_holds_its_case_and_swallows_no_other(lab, bad):
 
 
 def test_a_stray_quote_is_named_in_any_table_and_a_comment_may_have_lines(tmp_path):
-    (file := tmp_path / "t.csv").write_text('a,b,c\n1,2,"two\nlines, here"\n3,"4,5\n')
+    (file := tmp_path / "t.csv").write_text('a,b,c\n1,2,"two\nlines, here, with commas"\n3,"4,5\n')
     table = read_table(file, [("a",)])
-    assert [row.text("c") for row in table.rows] == ["two\nlines, here"]
+    assert [row.text("c") for row in table.rows] == ["two\nlines, here, with commas"]
     with pytest.raises(PathtoolError, match="row 3: opens a quote"):
         table.check()
 

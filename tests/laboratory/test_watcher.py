@@ -16,6 +16,7 @@ import tifffile
 
 from ihcreq.orders import Ledger
 from pathtool.errors import PathtoolError, UsageError
+from pathtool.ihc.manifest import Manifest, read_manifest
 from pathtool.site.demo import write_demo_site
 from pathtool.site.desk import OrderDesk
 from pathtool.site.folder import ScannerFolder
@@ -62,6 +63,13 @@ def test_the_demo_site_from_shadow_to_a_released_order(slides, pathtool, tmp_pat
     events = map(json.loads, pathtool("ihc", "trail", site, order["id"]).out.splitlines())
     trail = {event["event"]: event["details"] for event in events}
     assert all(trail["request"][key] for key in ("sha256", "identity_source", "model_sha256", "score", "threshold"))
+    (tmp_path / "lab/export.csv").write_text("slide,patient,case,block,level,stain,specimen\n")
+    assert "3 labelled slides" in pathtool("ihc", "monitor", site, "--out", tmp_path / "monitoring").out
+    _, entries = read_manifest(Manifest(tmp_path / "monitoring/manifest.csv"))
+    assert sorted((entry.patient, entry.requested) for entry in entries)[1:] == [
+        ("PHANTOM-2", False),
+        ("PHANTOM-3", True),
+    ]
     assert (trail["queued"]["by"], trail["message"]["body"].encode()) == ("Ann", dropped.read_bytes())
 
 
@@ -198,6 +206,15 @@ def test_a_bad_slide_blocks_nothing_and_stays_in_the_accounts(lab, pathtool, how
     lab.meanwhile = str
     pathtool("ihc", "retry", lab.site)
     assert (lab.once(), lab.orders()["S1"]) == ("", "sent")
+
+
+def test_a_share_that_drops_out_during_a_read_uses_up_no_tries(lab):
+    scanner, away = lab.scan("S1").parent, lab.folder / "away"
+    lab.meanwhile = lambda path: (scanner.rename(away), path.read_text())
+    for _ in range(3):
+        lab.once(), away.rename(scanner)
+    lab.meanwhile = str
+    assert (lab.once(), lab.orders()) == ("", {"S1": "sent"})
 
 
 def test_a_name_that_is_not_unicode_blocks_nothing(lab, pathtool):

@@ -37,22 +37,29 @@ class Examiner:
             return self._fail(scan, why)
         self.intake.attempt(scan)
         try:
-            while True:
-                facts = self._next_facts(scan, files)
-                if not files.unchanged():
-                    return None
-                learnt = self.reconciler.learn(scan, facts, export)
-                if not learnt or facts.decision or learnt.state != "waiting" or not self.reconciler.knows(export):
-                    return None
-                scan = learnt
+            is_done = self._read(scan, files, export)
         except LedgerError:
             raise
         except Exception as error:
-            if not files.unchanged():
-                return None
-            if not explain(error):
-                log.exception("Please report this fault.")
-            return self._fail(scan, explain(error) or f"{files.path}: {type(error).__name__}: {error}")
+            if files.unchanged():
+                if not explain(error):
+                    log.exception("Please report this fault.")
+                return self._fail(scan, explain(error) or f"{files.path}: {type(error).__name__}: {error}")
+            is_done = False
+        if not is_done:
+            self.intake.excuse(scan)
+        return None
+
+    def _read(self, scan: Scan, files: SlideFiles, export: Export) -> bool:
+        """Until it has a state. False if the file or the export changed first."""
+        while scan.placed:
+            facts = self._next_facts(scan, files)
+            if not files.unchanged() or not (learnt := self.reconciler.learn(scan, facts, export)):
+                return False
+            if facts.decision or learnt.state != "waiting":
+                return True
+            scan = learnt
+        return False
 
     def _next_facts(self, scan: Scan, files: SlideFiles) -> Facts:
         facts, is_opened = scan.facts, scan.facts.barcodes is not None
@@ -82,9 +89,9 @@ class Examiner:
 
     def _fail(self, scan: Scan, why: str) -> str | None:
         with self.intake.ledger.transaction():
-            if not self.intake.is_current(scan):
-                return None
             now = self.intake.scan(scan.id)
+            if (now.signature, now.gone) != (scan.signature, False) or now.state not in ("waiting", "failed"):
+                return None
             result = folder.name if (folder := self._folder(now)).is_dir() else None
             self.intake.save(now, "failed", why, now.facts.but(result=result))
         return why

@@ -28,7 +28,7 @@ class Reconciler:
                 break
             export = self._export.current()
             with self._ledger.transaction():
-                if self.knows(export) and self._step(export):
+                if self._follows(export) and self._step(export):
                     break
         problems: list[str] = self._ledger.note("export problems")
         return problems
@@ -41,11 +41,11 @@ class Reconciler:
             if facts.decision:
                 self._intake.inherit_mode(scan)
             self._intake.save(self._intake.scan(scan.id), "waiting", "", facts, placed=False)
-            if self.knows(export):
+            if self._follows(export):
                 self._place(scan.id, export)
             return self._intake.scan(scan.id)
 
-    def knows(self, export: Export) -> bool:
+    def _follows(self, export: Export) -> bool:
         """Whether the ledger follows this reading. Another watcher may have taken in a newer one."""
         return bool(self._ledger.note("export") == export.digest)
 

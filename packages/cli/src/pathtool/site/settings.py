@@ -44,7 +44,7 @@ class Scanner(Settings):
 class ModelSettings(Settings):
     folder: Place
     device: str = "auto"
-    precision: Literal["auto", "fp32", "fp16"] = "auto"
+    precision: Literal["auto", "fp32", "fp16", "bf16", "int8"] = "auto"
     cache: Place | None = None
     weights: dict[str, Place] = Field(default_factory=dict)
 

@@ -96,6 +96,8 @@ class Scan:
     modified_at: float
     gone: bool
     """These bytes are no longer at this path."""
+    placed: bool
+    """Its state follows from the latest export and settings."""
 
     @property
     def location(self) -> Location:
@@ -188,6 +190,10 @@ class Intake:
     def attempt(self, scan: Scan) -> None:
         """Counted beforehand, so that a file which kills the process is not tried for ever."""
         self._change(scan, attempts=scan.attempts + 1)
+
+    def excuse(self, scan: Scan) -> None:
+        """The attempt was cut short through no fault of the file."""
+        self.ledger.run("UPDATE slides SET attempts = max(attempts - 1, 0) WHERE id = ?", scan.id)
 
     def is_current(self, scan: Scan) -> bool:
         now = self.scan(scan.id)
@@ -298,5 +304,10 @@ class Intake:
 
 def _scan(row: sqlite3.Row) -> Scan:
     facts = Facts.model_validate(json.loads(row["facts"]))
-    read = {"facts": facts, "modified_at": row["modified_at"] or row["seen_at"], "gone": bool(row["gone"])}
+    read = {
+        "facts": facts,
+        "modified_at": row["modified_at"] or row["seen_at"],
+        "gone": bool(row["gone"]),
+        "placed": bool(row["placed"]),
+    }
     return Scan(**{name: row[name] for name in Scan.__dataclass_fields__} | read)
