@@ -1,5 +1,6 @@
 """The `pathtool` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -27,6 +28,7 @@ app.add_typer(review.app)
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # Imports make a million objects that live on, and each collection walks them again.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Threads that spin while they wait slow training on a busy machine, and gain nothing on an idle one.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
