@@ -123,6 +123,11 @@ def test_a_dab_and_black_or_thick_ink_are_never_seen_through(colour, length_um):
     assert "ink" in tissue_of(crossed(colour, length_um)[1]).through_ink().coverage().could_hide_focus
 
 
+def test_specks_of_marking_dye_hide_no_focus():
+    specks = CORE & (Y > 440) & (Y % 80 < 24) & (X % 80 < 24)
+    assert not tissue_of(inked(section(), specks, (40, 150, 120))).coverage().could_hide_focus
+
+
 def test_a_smear_without_nuclei_is_not_pale_tissue():
     smear = inked(section(), STROKE, (250, 238, 247))
     smear[STROKE] = (smear * np.random.default_rng(0).uniform(0.985, 1.015, (160, 256, 1)).repeat(2, 0).repeat(2, 1))[

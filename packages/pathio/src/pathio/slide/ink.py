@@ -39,13 +39,15 @@ def find_ink(colours: Colours, unscanned: Mask) -> Mask:
     black = denser((1, 0, 0), 1.0) & denser((0, 0, 1), 1.0) & denser((1, -2, 1), -0.65)
     black |= denser((1, 0, 0), 2.0) | (denser((1, 0, 0), 0.5) & denser((1, -0.8, 0)) & denser((0, -0.8, 1)))
     foreign = (cool | blue | warm | red | black) & scanned
-    tinted_lumens = opened(closed(denser((1, -1, 0), 0.15) & denser((1, 0, 0), 0.5) & scanned, 56), 40)
+    # Specks of the dye that marks a specimen's edge have clear tissue between them, which a stroke does not leave.
+    dimmed = denser((1, 0, 0), 0.5)
+    tinted_lumens = opened(closed(denser((1, -1, 0), 0.15) & dimmed & scanned, 56) & dimmed, 40)
     seeds = opened(foreign, 16) | ((tinted_lumens | _purple(colours)) & scanned)
     seeds = without_small(seeds, _SMALLEST_STROKE_UM2)
     if not seeds.any():
         return seeds
     # A stroke is denser over tissue and thinner at its rim, and in both places nearer to H&E in colour.
-    dark = denser((1, 0, 0), 0.5) & denser((0, 1, 0), 0.9)
+    dark = dimmed & denser((0, 1, 0), 0.9)
     rim = grown(closed(seeds, 40), 40) & (dark | (denser((1, -0.9, 0)) & denser((1, 0, 0), 0.15)))
     body = foreign | seeds | opened(dark & denser((0, 1, 0), 1.4) & scanned, 24)
     return grown(closed(rim | touching(body, seeds), 16), 8) & ~unscanned

@@ -49,21 +49,23 @@ def find_veil(colours: Colours, ink: Mask, under: Mask, tissue: Mask) -> Veil:
     if not under.any() or not tissue.any() or not (under := under & _strokes(ink)).any():
         return veil
     near = box(under, _HUE_UM)
-    under, (red, green, _) = under[near], (densities := [plane[near] for plane in colours.densities])
+    under, planes = under[near], [plane[near] for plane in colours.densities]
     usual = [quantile(plane, tissue) for plane in colours.densities]
-    # H&E absorbs little red, so red tells how thick the ink is. Its hue is taken from a wider area.
-    reds, greens, blues = (
-        cv2.blur((plane - np.float32(level)) * under, square(_HUE_UM).shape)
-        for plane, level in zip(densities, usual, strict=True)
-    )
-    hue = np.dstack([reds, greens, blues]) / np.maximum(reds, 1e-3)[..., np.newaxis]
-    clear = (local_mean(red, 16) < _DENSEST_RED * DENSITY) & (local_mean(green, 16) < OPAQUE * DENSITY)
-    clear &= (hue[..., 1:].max(2) < 1.1) & (hue[..., 1:].min(2) < 0.75)  # Black is a pigment, and scatters.
+    clear = under & (local_mean(planes[0], 16) < _DENSEST_RED * DENSITY)
+    clear &= local_mean(planes[1], 16) < OPAQUE * DENSITY
     if colours.is_fine:
         clear &= closed(colours.texture[near] > INK_TEXTURE, 48)
-    veil.mask[near] = opened(clear, 16) & under
-    thickness = (cv2.medianBlur(red, 3) - np.float32(usual[0])) * (grown(veil.mask[near], 16) & ink[near])
-    veil.density[near] = (thickness[..., np.newaxis] * hue.clip(0, 1.1)).clip(0, 255).round()
+    # H&E absorbs little red, so red tells how thick the ink is. Its hue is taken from a wider area.
+    at = np.nonzero(grown(clear, 16) & ink[near])
+    red, green, blue = (
+        cv2.blur(np.subtract(plane, level, dtype=np.float32) * under, square(_HUE_UM).shape)[at]
+        for plane, level in zip(planes, usual, strict=True)
+    )
+    hue = np.array([red, green, blue]) / np.maximum(red, 1e-3)
+    clear[at] &= (hue[1:].max(0) < 1.1) & (hue[1:].min(0) < 0.75)  # Black is a pigment, and scatters.
+    veil.mask[near] = opened(clear, 16)
+    thickness = (cv2.medianBlur(planes[0], 3)[at] - usual[0]) * grown(veil.mask[near], 16)[at]
+    veil.density[near][at] = (thickness * hue.clip(0, 1.1)).clip(0, 255).round().T
     return veil
 
 
