@@ -2,8 +2,10 @@
 
 import io
 import json
+import shlex
 import shutil
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -17,14 +19,17 @@ from PIL import Image
 from werkzeug.test import Client
 
 from pathio import Biopsy, Section, open_slide, open_volume
+from pathtool.errors import UsageError
 from pathtool.ihc.manifest import Manifest, read_manifest, reason_of
 from pathtool.ihc.model import IhcModel
 from pathtool.ihc.run import Requesting
 from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.results.patch_maps import write_patch_maps
-from pathtool.review import slabs
+from pathtool.review import images, slabs
+from pathtool.review.export import export
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.guard import Access
+from pathtool.review.scale import high_risk_choices
 from pathtool.review.server import review_application
 from pathtool.review.settings import ReviewSettings
 from pathtool.triage.labels import Labels, open_cohort
@@ -44,14 +49,15 @@ class Page:
         return self.client.get(f"/token/api/{path}", query_string=query, buffered=True)
 
     def rows(self, reader="Ann"):
-        return {row["name"]: row for row in self.get("cases", reader=reader).json}
+        cases = self.get("cases", reader=reader).json
+        return {row["name"]: row for case in cases for block in case["blocks"] for row in block["scans"]}
 
     def of(self, name, path="", **query):
-        return self.get(f"cases/{self.rows()[name]['id']}{path}", **query)
+        return self.get(f"scans/{self.rows()[name]['id']}{path}", **query)
 
     def record(self, name, kind, value=None, reader="Ann", status=200, **more):
         entry = {"reader": reader, "kind": kind, "value": value, **more}
-        reply = self.client.post(f"/token/api/cases/{self.rows()[name]['id']}/entries", json=entry, buffered=True)
+        reply = self.client.post(f"/token/api/scans/{self.rows()[name]['id']}/entries", json=entry, buffered=True)
         assert reply.status_code == status, reply.text
         return reply.json
 
@@ -140,7 +146,8 @@ def test_the_worklist_is_by_risk_and_omits_no_failure(review, pathtool, triaged,
 def test_a_blind_review_is_the_same_whatever_the_model_and_others_said(review, results, tmp_path, job):
     def everything(page):
         first = next(iter(page.rows()))
-        paths = ["", "/entries", "/patches/4", "/findings/0.jpg", *(f"/stored/{i}/0/0/0.jpg" for i in range(10))]
+        paths = ["", "/entries", "/patches/4", "/findings/0.jpg", "/core", "/whole.jpg"]
+        paths += [*(f"/stored/{i}/0/0/0.jpg" for i in range(10))]
         paths += [f"/tiles/{i}/0/0/0.jpg" for i in range(10)]
         replies = [page.get("cases", reader="Ann"), page.get("suggestions")]
         return [reply.data for reply in replies + [page.of(first, path, reader="Ann") for path in paths]]
@@ -172,7 +179,7 @@ def test_only_the_holder_of_the_address_is_answered(review, triaged):
     assert {status(Host=host) for host in ("other.test", "localhost.other.test", "other.test@localhost")} == {403}
     assert {status(Origin=origin) for origin in ("http://localhost", "https://lab.test:8443")} == {200}
     assert {status(Origin=origin) for origin in ("null", "http://localhost:81", "https://other.test")} == {403}
-    outside = ("static/../routes.py", "leaflet/draw/leaflet.draw.js", "patient-01/result.json", "api/cases/patient-01")
+    outside = ("static/../routes.py", "leaflet/leaflet-src.js", "patient-01/result.json", "api/scans/patient-01")
     assert {status(f"/token/{path}") for path in outside} <= {404, 409}
     assert status("/token/api/export", "POST") == 415
 
@@ -210,11 +217,11 @@ def test_entries_outlive_their_result_but_never_pass_to_another_image(review, pa
     page.record("core", "grade", "1", slice=4)
     old = page.rows()["core"]["id"]
     pathtool(*run, volume, "--top", 1)
-    assert page.get(f"cases/{old}").status_code == 409
+    assert page.get(f"scans/{old}").status_code == 409
     assert page.rows()["core"]["reviewed"]
 
     (volume / "zarr.json").touch()
-    assert "problem" not in page.of("core").json
+    assert page.of("core").json["problem"] is None
     volume = volume.rename(tmp_path / "renamed.zarr")
     pathtool(*run, volume, "--top", 1)
     assert {name: row["reviewed"] for name, row in page.rows().items()} == {"renamed": True}
@@ -266,7 +273,8 @@ def test_sections_are_labelled_blind_and_exported_with_their_reading_options(rev
         assert cohort.biopsies[0].settings() == {"voxel_um": [1, 40, 1], "nuclear": 1, "cytoplasm": 0, "depth_axis": 1}
     assert len(rows(tmp_path / "out/entries.csv")) == 9
     assert pathtool("review", tmp_path / "s", "--export", tmp_path / "out").status == 2
-    assert "same --grade" in pathtool("review", tmp_path / "s").err
+    assert review(tmp_path / "s").get("review").json["grades"] == ["Benign", "GG2"]
+    assert "same --grade" in pathtool("review", tmp_path / "s", "--grade", "low", "--grade", "high").err
 
 
 def test_foci_become_the_outlines_that_training_reads(review, pathtool, decided, slides, tmp_path):
@@ -312,6 +320,14 @@ def test_suggestions_follow_disagreement_and_avoid_what_is_labelled(review, tria
     batch.record("patient-01", "grade", "0", slice=2)
     assert suggested() == [("02", 5), ("01", 7), ("03", 4)]
 
+    def after_a_restart():
+        again = review(triaged, suggest=2)
+        return [(name[-2:], *again.of(name).json["to_label"]) for name in again.rows()]
+
+    assert after_a_restart() == [("01", 2), ("02", 5)]
+    batch.record("patient-02", "grade", "0", slice=5)
+    assert after_a_restart() == [("01", 7), ("03", 4)]
+
 
 def test_slides_are_suggested_by_their_most_disputed_tiles(review, decided):
     for number, uncertainty in enumerate(([0.1] * 9, [0.3] * 3 + [0] * 50, [0.2] * 9), 1):
@@ -325,3 +341,159 @@ def test_a_wrong_folder_is_told_the_right_one(pathtool, triaged):
     for wrong in (triaged.parent, triaged / "patient-01"):
         ran = pathtool("review", wrong)
         assert (ran.status, ran.err.rstrip().endswith(f"{triaged}.")) == (2, True)
+
+
+def exported(folder, out, **settings):
+    time.sleep(0.02)  # A file's clock is coarser than an entry's.
+    return export(ReviewFolder(ReviewSettings(folder, **settings)), out)
+
+
+def edit(table, old, new):
+    time.sleep(0.02)
+    assert old in table.read_text()
+    table.write_text(table.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("grades", [["benign", "GG2"], ["0", "1", "2"]], ids=["named", "numbered"])
+def test_low_and_high_risk_are_never_mixed_with_other_grades(review, results, triaged, tmp_path, grades):
+    first, meanwhile = review(triaged), review(triaged, grades=grades)
+    first.record("patient-01", "patient", "P1")
+    first.record("patient-01", "grade", "1", slice=4)
+    assert "cannot be mixed" in meanwhile.record("patient-02", "grade", grades[1], slice=4, status=400)["error"]
+    with pytest.raises(UsageError, match="0 for low risk and 1 for high"):
+        review(triaged, grades=grades)
+    (table,) = exported(triaged, tmp_path / "round-1").rows
+
+    later = shutil.copytree(results / "triage", tmp_path / "later")
+    second = review(later, grades=grades)
+    second.record("patient-02", "patient", "P2")
+    second.record("patient-02", "grade", grades[1], slice=4)
+    with pytest.raises(UsageError, match=r"labels\.csv: has slices graded 0 for low"):
+        exported(later, tmp_path / "mixed", table=table)
+    (table,) = exported(later, tmp_path / "round-2").rows
+    with pytest.raises(UsageError, match="cannot be mixed"):
+        exported(triaged, tmp_path / "mixed", table=table)
+    assert (
+        review(shutil.copytree(results / "triage", tmp_path / "new"), table=table).get("review").json["grades"]
+        == grades
+    )
+
+
+def test_the_printed_command_trains_on_named_grades(review, pathtool, triaged, tiny, tmp_path):
+    page = review(triaged, grades=["benign", "GG 1", "GG 2", "GG 3"])
+    for name in page.rows():
+        page.record(name, "patient", name)
+        for index, grade in enumerate(["benign", "GG 1", "GG 2"], 3):
+            page.record(name, "grade", grade, slice=index)
+    printed = pathtool("review", triaged, "--export", tmp_path / "Ann's round").out.splitlines()
+    assert printed[1::2] == ["To train with GG 2 as high risk:", "To train with GG 1 and GG 2 as high risk:"]
+    ran = pathtool(*shlex.split(printed[2])[1:], *tiny, "--hidden", 8, "--epochs", 1)
+    assert "Trained on 9 slices" in ran.out, ran.err
+    assert high_risk_choices(["cancer", "benign"], ["benign", "cancer"]) == [["cancer"]]
+    assert high_risk_choices(["yes", "no"], ["yes", "no"]) == []
+
+
+def test_a_new_decision_replaces_the_tables_and_readers_who_differ_are_named(review, decided, slides, tmp_path):
+    table = tmp_path / "manifest.csv"
+    rows = [f"P{n},{slides}/slides/patient-0{n}.tiff,1,{reader},nhs,C{n},A" for n, reader in ((1, ""), (3, "Bo"))]
+    table.write_text("\n".join(["patient,slide,ihc_requested,reader,patient_issuer,case,block", *rows]))
+    page = review(decided, table=table)
+    for name in ("patient-01", "patient-03"):
+        page.record(name, "grade", "0")
+    edit(table, "nhs", "NHS")  # Saving the table again does not make its old label new.
+    done = exported(decided, tmp_path / "out", table=table)
+    first, third = read_manifest(tmp_path / "out/manifest.csv")[1][::-1]
+    assert (first.readings, first.requested) == ({"ann": False}, False)
+    assert [first.row.text(column) for column in ("patient_issuer", "case", "block")] == ["NHS", "C1", "A"]
+    assert third.readings == {"bo": True, "ann": False}
+    assert ["takes its place" in done.conflicts[0], "Ann says 0, Bo says 1" in done.conflicts[1]] == [True, True]
+
+
+@pytest.mark.parametrize("given", [True, False], ids=["as --table", "left where it is"])
+def test_a_label_corrected_by_hand_stands_until_it_is_graded_again(review, rows, triaged, tmp_path, given):
+    def labels(out):
+        (written,) = exported(triaged, tmp_path / out, table=table if given else None).rows
+        return [(row["slice"], row["label"]) for row in rows(written)]
+
+    page = review(triaged)
+    page.record("patient-01", "patient", "P1")
+    for index in (4, 5):
+        page.record("patient-01", "grade", "1", slice=index)
+    (table,) = exported(triaged, tmp_path / "first").rows
+    edit(table, ",4,1,", ",4,0,")
+    assert labels("second") == labels("third") == [("4", "0"), ("5", "1")]
+    page.record("patient-01", "grade", "1", slice=4)
+    page.record("patient-01", "grade", None, slice=5)
+    assert labels("fourth") == [("4", "1")]
+
+
+def test_grades_given_beside_a_table_count_as_its_own(review, pathtool, rows, triaged, biopsies, tmp_path):
+    (best, *_) = review(triaged).get("suggestions").json
+    volumes = [biopsies / f"volumes/{name}.ome.zarr" for name in (best["name"], "patient-09")]
+    pathtool("triage", "sections", *volumes, "--out", tmp_path / "s", "--slice", best["slice"], "--slice", 5)
+    labelling, table = review(tmp_path / "s", grades=["low", "high"]), tmp_path / "s/labels.csv"
+    for name, index in ((best["name"], best["slice"]), ("patient-09", 5)):
+        labelling.record(name, "patient", name)
+        labelling.record(name, "grade", "high", slice=index)
+    page = review(triaged, table=table)
+    assert best not in page.get("suggestions").json
+    assert page.get("review").json["grades"] == ["low", "high"]
+    done = exported(triaged, tmp_path / "out", table=table)
+    assert ([row["patient"] for row in rows(*done.rows)], done.left_out) == ([best["name"], "patient-09"], [])
+
+    edit(table, ",5,,", ",5,low,")
+    exported(tmp_path / "s", tmp_path / "corrected")
+    assert [r["label"] for r in rows(tmp_path / "corrected/labels.csv") if r["patient"] == "patient-09"] == ["low"]
+
+
+def test_slides_are_grouped_by_case_and_block_and_no_is_said_only_of_a_whole_case(review, decided):
+    stored = json.loads((decided / "patient-01/result.json").read_text())
+    for name, patient, case, block, decision, score in [
+        ("a", "P1", "S-1", "A1", "no_request", 0.1),
+        ("b", "P1", "s-01", "B1", "request", 0.8),
+        ("c", "P1", "S-1", "a-1", "request", 0.9),
+        ("d", "P2", "S-1", "A1", "no_request", 0.2),
+        ("e", "P2", "S-1", "B1", "not_assessed", None),
+    ]:
+        (decided / name).mkdir()
+        changed = {"patient": patient, "case": case, "block": block, "decision": decision, "score": score}
+        (decided / name / "result.json").write_text(json.dumps(stored | changed))
+
+    def grouped(page):
+        return [
+            (case.get("outcome"), ["".join(scan["name"] for scan in block["scans"]) for block in case["blocks"]])
+            for case in page.get("cases").json
+            if case["name"]
+        ]
+
+    assert grouped(review(decided)) == [("request", ["ca", "b"]), ("not_assessed", ["d", "e"])]
+    assert grouped(review(decided, blind=True)) == [(None, ["ac", "b"]), (None, ["d", "e"])]
+
+
+@pytest.mark.parametrize("previewed", [False, True], ids=["raw", "previewed"])
+def test_slides_are_labelled_with_no_model(review, pathtool, slides, tmp_path, previewed, monkeypatch):
+    folder = scans = tmp_path / "scans"
+    scans.mkdir()
+    for number in "12":
+        shutil.copy(slides / f"slides/patient-0{number}.tiff", scans / f"{number}.tiff")
+    if previewed:
+        pathtool("preview", scans, "--out", folder := tmp_path / "preview")
+    page = review(folder)
+    assert (page.get("review").json["blind"], page.of("1").json["extent"]["size_um"]) == (True, [768, 2048])
+    for name, decision in (("1", "1"), ("2", "0")):
+        page.record(name, "patient", f"P{name}")
+        page.record(name, "grade", decision)
+    page.record("1", "focus", "accepted", focus="a", points=[(10, 300), (90, 300), (90, 400)], reason=2)
+    with monkeypatch.context() as patch:
+        patch.setattr(images, "source_slide", None)  # A tile must not look at the file's content again.
+        assert page.tile("1", "tiles/0/2/0/0").std() > 10
+    assert [row["reviewed"] for row in review(folder).rows().values()] == [True, True]
+
+    (scans / "1.tiff").rename(scans / "renamed.tiff")
+    if previewed:
+        pathtool("preview", scans, "--out", folder)
+    assert pathtool("review", folder, "--export", tmp_path / "out").status == 0
+    assert [
+        (entry.path.name, entry.patient, entry.requested, [focus.geometry.bounds for focus in entry.foci])
+        for entry in read_manifest(tmp_path / "out/manifest.csv")[1]
+    ] == [("2.tiff", "P2", False, []), ("renamed.tiff", "P1", True, [(10, 300, 90, 400)])]

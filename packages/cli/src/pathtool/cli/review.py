@@ -17,7 +17,10 @@ app = typer.Typer()
 Folder = Annotated[
     Path,
     typer.Argument(
-        metavar="DIR", exists=True, file_okay=False, help="The --out of triage run, ihc run or triage sections."
+        metavar="DIR",
+        exists=True,
+        file_okay=False,
+        help="The --out of preview, triage run, ihc run or triage sections, or a folder of slides.",
     ),
 ]
 Blind = Annotated[
@@ -29,7 +32,9 @@ Suggest = Annotated[
 ]
 Grades = Annotated[
     list[str] | None,
-    o.in_panel("Labelling", "--grade", help="A label for slices; repeatable. Default: the table's, or 0 and 1."),
+    o.in_panel(
+        "Labelling", "--grade", help="A label for slices; repeat from low risk to high. Default: as before, or 0 and 1."
+    ),
 ]
 Table = Annotated[
     Path | None,
@@ -43,7 +48,7 @@ Export = Annotated[
 ]
 Site = Annotated[
     Path | None,
-    typer.Option(metavar="SITE.toml", exists=True, dir_okay=False, help="Show, release and cancel its orders."),
+    typer.Option(metavar="SITE.toml", exists=True, dir_okay=False, help="Show its cases and its queue of orders."),
 ]
 Port = Annotated[int, o.in_panel("Serving", min=0, max=65535, show_default=False, help="Default: any free port.")]
 ProxyHosts = Annotated[
@@ -61,17 +66,18 @@ def review(
     grades: Grades = None,
     table: Table = None,
     export: Export = None,
+    mpp: o.Mpp = None,
     port: Port = 0,
     proxy_hosts: ProxyHosts = None,
 ) -> None:
-    """Look at results or sections in the browser, and record grades for training."""
+    """Look at results, sections or slides in the browser, and record grades for training."""
     from pathtool.review.folder import ReviewFolder
     from pathtool.review.guard import Access
     from pathtool.review.server import serve
     from pathtool.review.settings import ReviewSettings
 
     access = Access(proxy_hosts or ())
-    under_review = ReviewFolder(ReviewSettings(folder, blind, suggest, grades or (), table, site))
+    under_review = ReviewFolder(ReviewSettings(folder, blind, suggest, grades or (), table, site, mpp))
     if export:
         return _export(under_review, export)
 
@@ -89,10 +95,14 @@ def _export(folder: "ReviewFolder", out: Path) -> None:
     from pathtool.review.export import export
 
     done = export(folder, out)
-    for (table, count), training in zip(done.rows.items(), done.commands, strict=True):
-        typer.echo(f"{table}: {count} rows. Train with\n  {training}")
+    for table, count in done.rows.items():
+        typer.echo(f"{table}: {count} rows.")
+    for training, words in done.commands.items():
+        typer.echo(f"{words}\n  {training}")
     if not done.rows:
         typer.echo(f"There are no grades to train on yet. The log is in {out / 'entries.csv'}.")
+    for conflict in done.conflicts:
+        say(f"Labels differ for {conflict}")
     for why in done.left_out:
         say(f"Left out: {why}")
     if done.left_out:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
@@ -10,20 +12,24 @@ from pathio import PathioError
 from pathtool.encoding.reading import needed_options, reading_cells
 from pathtool.errors import PathtoolError, UsageError, worded
 from pathtool.files import StrPath, whole_folder, write_json
-from pathtool.review.cases import Case, find_cases
-from pathtool.review.entries import COLUMNS, Entry
+from pathtool.results import Specimen
+from pathtool.review.entries import COLUMNS, Entry, entries_about
 from pathtool.review.folder import ReviewFolder
-from pathtool.review.known import is_labelled, slice_in
+from pathtool.review.known import label_in
+from pathtool.review.merging import EarlierExports, merge
 from pathtool.review.readings import Readings
+from pathtool.review.scale import SEPARATOR, high_risk_choices, is_binary, plain_label
+from pathtool.review.scans import Scan
 from pathtool.review.sources import source_biopsy, source_slide
+from pathtool.specimens import ISSUER_COLUMN
 from pathtool.tables.paths import path_cell
 from pathtool.tables.row import Row
 from pathtool.tables.write import write_csv
 
 Cells = dict[str, str]
 _TABLES = {
-    "volume": ("labels.csv", ("patient", "volume", "slice", "label", "reader")),
-    "slide": ("manifest.csv", ("patient", "slide", "ihc_requested", "annotations", "reader")),
+    "volume": ("triage", "labels.csv", ("patient", "volume", "slice", "label", "reader")),
+    "slide": ("ihc", "manifest.csv", ("patient", "slide", "ihc_requested", "annotations", "reader")),
 }
 _SUGGESTIONS = 50
 
@@ -32,50 +38,147 @@ _SUGGESTIONS = 50
 class Exported:
     rows: dict[Path, int] = field(default_factory=dict)
     """How many each training table has."""
+    commands: dict[str, str] = field(default_factory=dict)
+    """Each command that trains on one, and the words that introduce it."""
+    conflicts: list[str] = field(default_factory=list)
+    """Where labels differed, and what became of them."""
     left_out: list[str] = field(default_factory=list)
     """Which entries are in no table, and why."""
-
-    @property
-    def commands(self) -> list[str]:
-        jobs = {"labels.csv": "triage", "manifest.csv": "ihc"}
-        return [f'pathtool {jobs[table.name]} train "{table}" --out new-model' for table in self.rows]
 
 
 def export(folder: ReviewFolder, out: StrPath) -> Exported:
     """Write to a new folder, which also gets the whole log and what to label next."""
     if (out := Path(out)).exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out}: already exists, and may hold someone's corrections. Export to a new folder.")
-    exported, log = Exported(), folder.entries.all()
-    about = folder.entries.about(find_cases(folder.path))
-    # Copies of one image share their entries, which count once.
-    distinct = {case.image if case.result.input.fingerprint else case.name: case for case in reversed(about)}
-    kept = set(distinct.values())
-    cases = {case: Readings(case, about[case]) for case in about if case in kept}
-    for name in sorted({entry.name for entry in log} - {e.name for entries in about.values() for e in entries}):
-        exported.left_out.append(f"{name}: its result is no longer in the folder. Run it again.")
-    rows: list[Cells] = []
-    replaced: set[Row] = set()
+    exported, log, scale = Exported(), folder.log(), folder.grades()
+    about = entries_about(folder.scans_for_export(), log)
+    found = {entry.name for entries in about.values() for entry in entries}
+    for name in sorted({entry.name for entry in log if entry.kind in ("grade", "focus")} - found):
+        exported.left_out.append(f"{name}: is no longer in the folder. Put it back, or run it again.")
+    earlier = folder.entries.kept("exports") or []
     # The draft lies beside `out`, so relative paths hold for both.
     with whole_folder(out) as draft:
-        for case, readings in cases.items():
-            exported.left_out.extend(f"{case.name}: {why}" for why in _unused(readings))
-            try:
-                rows += _case_rows(folder, case, readings, draft)
-            except (PathtoolError, PathioError) as error:
-                exported.left_out.append(f"{case.name}: {worded(error)}")
-            else:
-                replaced.update(_replaced(folder, case, readings))
-        patients = {case.source: folder.patient(case, readings) for case, readings in cases.items()}
-        rows = [*_carried(folder, patients, replaced, draft, exported.left_out), *rows]
-        for image, (name, first) in _TABLES.items():
-            if mine := [row for row in rows if image in row]:
+        gathered = _Rows(folder, draft, scale, EarlierExports(folder.path / table for table in earlier), exported)
+        for scan in _distinct(folder, list(about)):
+            gathered.add(scan, Readings(scan, about[scan]))
+        rows = [*gathered.carried(), *gathered.graded]
+        for image, (job, name, first) in _TABLES.items():
+            if mine := [row for row in rows if row.get(image)]:
                 header = list(dict.fromkeys([*first, *(column for row in mine for column in row if row[column])]))
                 write_csv(draft / name, header, ([row.get(column) for column in header] for row in mine))
                 exported.rows[out / name] = len(mine)
+                choices = high_risk_choices(scale, (row["label"] for row in mine)) if job == "triage" else []
+                exported.commands.update(_commands(job, out / name, choices))
         write_csv(draft / "entries.csv", COLUMNS, map(_logged, log))
-        suggested = ((s.case.name, s.slice, s.disagreement) for s in folder.suggestions(_SUGGESTIONS))
+        suggested = ((s.scan.name, s.slice, s.disagreement) for s in folder.suggestions(_SUGGESTIONS))
         write_csv(draft / "label-next.csv", ("name", "slice", "disagreement"), suggested)
+    with suppress(PathtoolError):  # A review that may only be read can still be exported.
+        if log:
+            folder.entries.keep("exports", [*earlier, *(path_cell(table, folder.path) for table in exported.rows)])
     return exported
+
+
+def _distinct(folder: ReviewFolder, scans: Sequence[Scan]) -> list[Scan]:
+    """Copies of one image share their entries, which count once: for the copy that the table has, or the first."""
+    kept: dict[str, Scan] = {}
+    for scan in sorted(scans, key=lambda scan: not folder.table.about(scan.source)):
+        kept.setdefault(scan.image if scan.result.input.fingerprint else scan.name, scan)
+    return sorted(kept.values(), key=lambda scan: scan.name.casefold())
+
+
+class _Rows:
+    """Gathers the rows of both tables."""
+
+    def __init__(
+        self, folder: ReviewFolder, draft: Path, scale: Sequence[str], earlier: EarlierExports, exported: Exported
+    ) -> None:
+        self._folder, self._draft, self._earlier, self._exported = folder, draft, earlier, exported
+        self._scale = "" if is_binary(scale) else SEPARATOR.join(scale)
+        self._dropped: set[Row] = set()
+        self._whose: dict[Path | None, Cells] = {}
+        self.graded: list[Cells] = []
+
+    def add(self, scan: Scan, readings: Readings) -> None:
+        folder, exported = self._folder, self._exported
+        specimen = folder.specimen(scan, readings)
+        self._whose[scan.source] = {ISSUER_COLUMN: folder.table.cell(scan.source, ISSUER_COLUMN)} | {
+            column: getattr(specimen, column) for column in Specimen.model_fields
+        }
+        exported.left_out.extend(f"{scan.name}: {why}" for why in _unused(readings))
+        try:
+            common = self._common_cells(scan) if readings.of("grade") else {}
+        except (PathtoolError, PathioError) as error:
+            exported.left_out.append(f"{scan.name}: {worded(error)}")
+            return
+        rows = folder.table.labelled(scan)
+        for index in dict.fromkeys(grade.slice for grade in readings.given("grade")):
+            merged = merge(scan, readings, index, rows[index], self._earlier)
+            place = scan.name if index is None else f"{scan.name}, slice {index}"
+            exported.conflicts.extend(f"{place}: {conflict}" for conflict in merged.conflicts)
+            self._dropped.update(merged.dropped)
+            for grade, label, row in merged.grades:
+                cells = (self._cells(row) if row else {}) | common | self._whose[scan.source]
+                cells |= {"reader": grade.reader, "time": grade.time, "blind": str(int(grade.blind))}
+                self.graded.append(cells | self._label_cells(scan, readings, grade, label))
+
+    def carried(self) -> Iterator[Cells]:
+        """The table's labelled rows that no grade has replaced."""
+        for image, rows in self._folder.table.rows.items():
+            for row in (row for row in rows if label_in(row) and row not in self._dropped):
+                # Training wants all the rows of an image to agree on whose it is.
+                whose = self._whose.get(image) or {"patient": self._folder.table.cell(image, "patient")}
+                if whose["patient"]:
+                    yield self._cells(row) | whose
+                else:
+                    self._exported.left_out.append(f"{row.table}: row {row.number} has no patient. Fill it in.")
+
+    def _cells(self, row: Row) -> Cells:
+        table = self._folder.table
+        paths = {column: path for column in (table.image_column, "annotations") if (path := row.path(column))}
+        cells = {column: row.text(column) for column in table.columns if column != "section"}
+        return cells | {column: path_cell(path, self._draft) for column, path in paths.items()}
+
+    def _common_cells(self, scan: Scan) -> Cells:
+        if not self._whose[scan.source]["patient"]:
+            raise PathtoolError("has no patient. Give it on its page, or in a --table.")
+        if not scan.is_slide:
+            with source_biopsy(scan) as biopsy:
+                assert scan.source
+                return {"volume": path_cell(scan.source, self._draft), **reading_cells(needed_options(biopsy))}
+        with source_slide(scan) as slide:
+            assert scan.source
+            if not (mpp := scan.result.settings.mpp):
+                raise PathtoolError("has no pixel size. Give it with --mpp.")
+            own = "" if slide.mpp == tuple(mpp) else str(mpp[0])
+        known = next((row.text("mpp") for row in self._folder.table.labelled(scan)[None]), own)
+        return {"slide": path_cell(scan.source, self._draft), "mpp": known}
+
+    def _label_cells(self, scan: Scan, readings: Readings, grade: Entry, label: str) -> Cells:
+        if not scan.is_slide:
+            return {"slice": grade.subject, "depth_um": "", "label": label, "scale": self._scale}
+        if not (judged := [entry.value for entry in readings.given("focus") if entry.is_by(grade.reader)]):
+            return {"ihc_requested": label}
+        foci = [focus for focus in judged if focus and focus["state"] == "accepted" and plain_label(label) == "1"]
+        mark = hashlib.sha256(f"{grade.reader.casefold()} {scan.image}".encode()).hexdigest()[:8]
+        if file := foci and f"outlines/{scan.name}.{mark}.geojson":
+            features = [_annotation(focus["outline"], focus["reason"]) for focus in foci]
+            write_json(self._draft / file, {"type": "FeatureCollection", "features": features})
+        return {"ihc_requested": label, "annotations": file or ""}
+
+
+def _annotation(outline: object, reason: int | None) -> dict[str, object]:
+    """As QuPath writes one."""
+    classed = {"classification": {"name": f"Reason {reason}"}} if reason else {}
+    return {"type": "Feature", "geometry": outline, "properties": {"objectType": "annotation", **classed}}
+
+
+def _commands(job: str, table: Path, high_risk: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
+    command = ["pathtool", job, "train", str(table), "--out", str(table.parent / "model")]
+    for labels in high_risk:
+        options = (word for label in labels for word in ("--high-risk", label))
+        yield shlex.join([*command, *options]), f"To train with {' and '.join(labels)} as high risk:"
+    if not high_risk:
+        yield shlex.join(command), f"To train on {table.name}:"
 
 
 def _logged(entry: Entry) -> tuple[object, ...]:
@@ -85,87 +188,6 @@ def _logged(entry: Entry) -> tuple[object, ...]:
 def _unused(readings: Readings) -> Iterator[str]:
     if readings.earlier:
         yield f"{len(readings.earlier)} entries were made on an earlier copy of the image. See its page."
-    decided = {entry.reader.casefold(): entry.value for entry in readings.of("grade")}
     for reader in sorted({entry.reader for entry in readings.of("focus") if entry.value["state"] == "accepted"}):
-        if decided.get(reader.casefold()) != "1":
+        if not any(grade.is_by(reader) and grade.value == "1" for grade in readings.of("grade")):
             yield f"{reader} marked foci, but has not said that the slide needs IHC."
-
-
-def _case_rows(folder: ReviewFolder, case: Case, readings: Readings, draft: Path) -> list[Cells]:
-    if not readings.of("grade") or case.source is None:
-        return []
-    if not (patient := folder.patient(case, readings)):
-        raise PathtoolError("has no patient. Give it on its page, or in a --table.")
-    common = {"patient": patient, "slide" if case.is_slide else "volume": path_cell(case.source, draft)}
-    common |= _slide_cells(folder, case) if case.is_slide else _volume_cells(case)
-    rows = []
-    for entry in readings.of("grade"):
-        label = {"slice": entry.subject, "label": entry.value}
-        if case.is_slide:
-            label = {"ihc_requested": entry.value, "annotations": _write_outlines(readings, entry, draft)}
-        rows.append(common | label | {"reader": entry.reader, "time": entry.time, "blind": str(int(entry.blind))})
-    return rows
-
-
-def _volume_cells(case: Case) -> Cells:
-    with source_biopsy(case) as biopsy:
-        return reading_cells(needed_options(biopsy))
-
-
-def _slide_cells(folder: ReviewFolder, case: Case) -> Cells:
-    with source_slide(case) as slide:
-        if not (mpp := case.result.settings.mpp):
-            raise PathtoolError("has no pixel size. Run it again with --mpp.")
-        cells = {"mpp": "" if slide.mpp == tuple(mpp) else str(mpp[0])}
-    # Training wants all the rows of a slide to agree in these.
-    for row in filter(is_labelled, folder.table.rows.get(slide.path, [])):
-        return {column: row.text(column) for column in ("mpp", "case", "block")}
-    known = folder.table.rows.get(slide.path, [])
-    return cells | {column: row.text(column) for row in known for column in ("case", "block")}
-
-
-def _write_outlines(readings: Readings, decision: Entry, draft: Path) -> str:
-    """The reader's accepted and drawn foci as QuPath GeoJSON. Returns the cell that names the file."""
-    reader = decision.reader.casefold()
-    foci = [e.value for e in readings.of("focus") if e.reader.casefold() == reader and e.value["state"] == "accepted"]
-    if decision.value != "1" or not foci:
-        return ""
-    features = [
-        {
-            "type": "Feature",
-            "geometry": focus["outline"],
-            "properties": {"objectType": "annotation"}
-            | ({"classification": {"name": f"Reason {focus['reason']}"}} if focus["reason"] else {}),
-        }
-        for focus in foci
-    ]
-    name = f"outlines/{decision.name}.{hashlib.sha256(reader.encode()).hexdigest()[:8]}.geojson"
-    write_json(draft / name, {"type": "FeatureCollection", "features": features})
-    return name
-
-
-def _replaced(folder: ReviewFolder, case: Case, readings: Readings) -> Iterator[Row]:
-    """The table's rows that their own reader has since graded again, or taken back."""
-    graded = {(e.reader.casefold(), int(e.subject) if e.subject else None) for e in readings.grades_given}
-    for row in folder.table.rows.get(case.source, []) if case.source else []:
-        if (row.text("reader").casefold(), slice_in(row, case)) in graded:
-            yield row
-
-
-def _carried(
-    folder: ReviewFolder, patients: dict[Path | None, str], replaced: set[Row], draft: Path, left_out: list[str]
-) -> Iterator[Cells]:
-    table = folder.table
-    for image, rows in table.rows.items():
-        for row in (row for row in rows if is_labelled(row) and row not in replaced):
-            cells = {column: row.text(column) for column in table.columns if column != "section"}
-            cells |= {
-                table.image_column: path_cell(image, draft),
-                "patient": table.patient(image) or patients.get(image, ""),
-            }
-            if outlines := row.path("annotations"):
-                cells["annotations"] = path_cell(outlines, draft)
-            if cells["patient"]:
-                yield cells
-            else:
-                left_out.append(f"{row.table}: row {row.number} has no patient. Fill it in.")

@@ -1,5 +1,6 @@
 """The images that are open for viewing, and their size."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Condition
@@ -7,8 +8,8 @@ from typing import Any
 
 from cachetools import LRUCache, cached
 
-from pathio import Biopsy, Slide, open_slide
-from pathtool.review.cases import Case
+from pathio import Biopsy, Slide, open_slide, stamp
+from pathtool.review.scans import Scan
 from pathtool.review.sources import source_biopsy, source_slide
 
 _MOST_OPEN = 32
@@ -36,29 +37,39 @@ class _Slides(LRUCache[Any, Slide]):
 class Images:
     def __init__(self) -> None:
         self._slides = _Slides(_MOST_OPEN)
-        keep = cached(self._slides, lambda case, file=None: (case.id, file), condition=Condition())
+        keep = cached(self._slides, lambda scan, file=None: (scan.id, file), condition=Condition())
         self.slide = keep(_open)
         self._layouts: dict[str, Biopsy] = {}
+        self._stamps: dict[str, str] = {}
 
-    def extent(self, case: Case) -> Extent:
+    def unchanged_slide(self, scan: Scan) -> Slide:
+        """Cheap enough for every tile: its content is looked at again only if its files have been touched."""
+        slide, now = self.slide(scan), ""
+        with suppress(OSError):
+            now = stamp(slide.sources)
+        if not now or self._stamps.get(scan.id) != now:
+            source_slide(scan).close()
+            self._stamps[scan.id] = now
+        return slide
+
+    def extent(self, scan: Scan) -> Extent:
         """Looks at the source afresh, and raises if it is not the one that the result was made from."""
-        if case.is_slide:
-            source_slide(case).close()
-            return replace(_extent_of(self.slide(case)), measured=bool(case.result.settings.mpp))
-        self._layouts.pop(case.id, None)
-        biopsy = self.layout(case)
+        if scan.is_slide:
+            return replace(_extent_of(self.unchanged_slide(scan)), measured=bool(scan.result.settings.mpp))
+        self._layouts.pop(scan.id, None)
+        biopsy = self.layout(scan)
         return Extent(biopsy.size_um, biopsy.pixel_um, biopsy.n_slices, biopsy.step_um)
 
-    def stored_extent(self, case: Case, index: int) -> Extent | None:
+    def stored_extent(self, scan: Scan, index: int) -> Extent | None:
         """Of a section saved with the result, which stays true whatever becomes of the source."""
-        file = case.stored_section(index)
-        return _extent_of(self.slide(case, file)) if file else None
+        file = scan.stored_section(index)
+        return _extent_of(self.slide(scan, file)) if file else None
 
-    def layout(self, case: Case) -> Biopsy:
+    def layout(self, scan: Scan) -> Biopsy:
         """The volume's shape and chunks. Its file is closed."""
-        if (known := self._layouts.get(case.id)) is None:
-            with source_biopsy(case) as known:
-                self._layouts[case.id] = known
+        if (known := self._layouts.get(scan.id)) is None:
+            with source_biopsy(scan) as known:
+                self._layouts[scan.id] = known
         return known
 
     def close(self) -> None:
@@ -66,12 +77,12 @@ class Images:
             self._slides.popitem()
 
 
-def _open(case: Case, file: Path | None = None) -> Slide:
+def _open(scan: Scan, file: Path | None = None) -> Slide:
     if file:
-        voxel_um, axis = case.result.settings.voxel_um or (1, 1, 1), case.result.settings.depth_axis
+        voxel_um, axis = scan.result.settings.voxel_um or (1, 1, 1), scan.result.settings.depth_axis
         return open_slide(file, min(size for i, size in enumerate(voxel_um) if i != axis))
-    down, across = case.result.settings.mpp or (1.0, 1.0)
-    return replace(source_slide(case), mpp=(down, across))
+    down, across = scan.result.settings.mpp or (1.0, 1.0)
+    return replace(source_slide(scan), mpp=(down, across))
 
 
 def _extent_of(slide: Slide) -> Extent:

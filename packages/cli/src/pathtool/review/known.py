@@ -1,20 +1,19 @@
 """A training table made before the review: it names patients, and its labels join the export."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
 from pathlib import Path
 
 from pathio import volume_exists
-from pathtool.errors import UsageError
-from pathtool.review.cases import Case
+from pathtool.encoding.listing import mpp_in
+from pathtool.review.scale import SEPARATOR, Graded
+from pathtool.review.scans import Scan
 from pathtool.tables.read import read_table
-from pathtool.tables.row import BLANKS, YES_NO, Row, check_spelling
-
-BINARY = ("0", "1")
-MOST_GRADES = 9
+from pathtool.tables.row import Row, check_spelling
 
 
 class KnownTable:
     def __init__(self, path: Path | None) -> None:
+        self.path = path
         self.rows: dict[Path, list[Row]] = {}
         """By the image they are about."""
         self.columns: list[str] = []
@@ -25,57 +24,58 @@ class KnownTable:
         check_spelling([row for row in table.rows if row.text("patient")], "patient")
         for row in table.rows:
             # A row still to be labelled may point at an image that has moved: the page says so.
-            if (is_labelled(row) or volume_exists(path.parent / row.text(self.image_column))) and (
+            if (label_in(row) or volume_exists(path.parent / row.text(self.image_column))) and (
                 image := row.path(self.image_column, required=True)
             ):
                 self.rows.setdefault(image.resolve(), []).append(row)
-                if row.text("patient") not in ("", known := self.patient(image.resolve())):
+                if row.text("patient") not in ("", known := self.cell(image.resolve(), "patient")):
                     row.complain(f"its {self.image_column} belongs to {known} in an earlier row.")
             row.path("annotations")
             row.whole_number("slice")
             row.number_in("depth_um")
+            mpp_in(row)
         table.check()
 
     @property
     def image_column(self) -> str:
         return "volume" if "volume" in self.columns else "slide"
 
-    def patient(self, image: Path | None) -> str:
-        rows = self.rows.get(image, []) if image else []
-        return next((row.text("patient") for row in rows if row.text("patient")), "")
+    def about(self, image: Path | None) -> list[Row]:
+        return self.rows.get(image, []) if image and self.rows else []
 
-    def labelled(self, case: Case) -> list[int | None]:
-        """The slices that have a label here; None for a slide that has."""
-        rows = self.rows.get(case.source, []) if case.source else []
-        return [slice_in(row, case) for row in rows if is_labelled(row)]
+    def cell(self, image: Path | None, column: str) -> str:
+        """The first that is filled in, among an image's rows."""
+        return next(filter(None, (row.text(column) for row in self.about(image))), "")
+
+    def mpp(self, image: Path) -> float | None:
+        return next(filter(None, map(mpp_in, self.about(image))), None)
+
+    def labelled(self, scan: Scan) -> dict[int | None, list[Row]]:
+        """The rows that have a label, by slice; under None for a slide."""
+        found = defaultdict(list)
+        for row in filter(label_in, self.about(scan.source)):
+            found[slice_in(row, scan)].append(row)
+        return found
 
     def values(self, column: str) -> set[str]:
         return {row.text(column) for rows in self.rows.values() for row in rows} - {""}
 
+    def graded(self) -> list[Graded]:
+        labels = defaultdict(set)
+        for row in (row for rows in self.rows.values() for row in rows if row.text("volume") and row.text("label")):
+            labels[row.table, row.text("scale")].add(row.text("label"))
+        return [
+            Graded(table, frozenset(found), scale.split(SEPARATOR) if scale else ())
+            for (table, scale), found in labels.items()
+        ]
 
-def is_labelled(row: Row) -> bool:
-    return bool(row.text("label") or row.text("ihc_requested"))
+
+def label_in(row: Row) -> str:
+    return row.text("label" if row.text("volume") else "ihc_requested")
 
 
-def slice_in(row: Row, case: Case) -> int | None:
-    """The slice of this case's volume that a row is about."""
-    if row.text("slice") or (depth_um := row.number_in("depth_um")) is None or not case.step_um:
+def slice_in(row: Row, scan: Scan) -> int | None:
+    """The slice of this volume that a row is about."""
+    if row.text("slice") or (depth_um := row.number_in("depth_um")) is None or not scan.step_um:
         return row.whole_number("slice")
-    return round(depth_um / case.step_um)
-
-
-def grade_scale(named: Sequence[str], table: KnownTable, recorded: Iterable[str]) -> tuple[str, ...]:
-    """The labels that a slice may be given. Two scales in one table would train a model on nonsense."""
-    labels = sorted({label.casefold() for label in table.values("label")})
-    binary_table = set(labels) <= YES_NO.keys()
-    scale = tuple(grade.strip() for grade in named) or (BINARY if binary_table else tuple(labels))
-    folded = {grade.casefold() for grade in scale}
-    if not 2 <= len(folded) == len(scale) <= MOST_GRADES or folded & set(BLANKS):
-        raise UsageError(f"The grades must be 2 to {MOST_GRADES} labels, not {', '.join(scale)}. Give each a --grade.")
-    in_use = {str(int(YES_NO[label])) if binary_table else label for label in labels} | set(map(str.casefold, recorded))
-    if foreign := sorted(in_use - folded):
-        raise UsageError(
-            f"Slices already have the label {', '.join(foreign)}, which is not among {', '.join(scale)}. "
-            "Give the same --grade options as before."
-        )
-    return scale
+    return round(depth_um / scan.step_um)

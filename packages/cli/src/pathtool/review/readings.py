@@ -1,50 +1,54 @@
-"""What stands for one case, once later entries have replaced earlier ones."""
+"""What stands for one scan, once later entries have replaced earlier ones."""
 
 from collections.abc import Iterable
 
-from pathtool.review.cases import Case
 from pathtool.review.entries import Entry
+from pathtool.review.scans import Scan
 
 _SHARED = ("flag", "patient")
 """One value for all readers."""
 _IMPARTIAL = ("patient", "same_image")
 """They tell nothing of a score, or of another reader's opinion."""
+_BOOKKEEPING = ("same_image", "overruled")
 
 
 class Readings:
-    def __init__(self, case: Case, entries: Iterable[Entry], blind_reader: str | None = None) -> None:
+    def __init__(self, scan: Scan, entries: Iterable[Entry], blind_reader: str | None = None) -> None:
         """A blind reader sees only what they themselves recorded blind."""
         entries = [
             entry
             for entry in entries
-            if blind_reader is None
-            or entry.kind in _IMPARTIAL
-            or (entry.blind and entry.reader.casefold() == blind_reader.casefold())
+            if blind_reader is None or entry.kind in _IMPARTIAL or (entry.blind and entry.is_by(blind_reader))
         ]
-        images = set(case.images)
+        images = set(scan.images)
         for entry in reversed(entries):
             if entry.kind == "same_image" and entry.image in images:
                 images.update(entry.value)
-        latest = {
-            (entry.kind, entry.subject, "" if entry.kind in _SHARED else entry.reader.casefold()): entry
-            for entry in entries
-            # A verdict is on one model's choice of sections. Everything else is about the tissue.
-            if entry.image in images and (entry.kind != "verdict" or entry.model == case.result.model_sha256)
-        }
-        self.standing = [entry for entry in latest.values() if entry.value is not None and entry.kind != "same_image"]
-        self.grades_given = [entry for entry in latest.values() if entry.kind == "grade"]
-        """Those since taken back as well."""
+        # A verdict is on one model's choice of sections. Everything else is about the tissue.
+        self.history = [
+            e for e in entries if e.image in images and (e.kind != "verdict" or e.model == scan.result.model_sha256)
+        ]
+        self._latest = {(e.kind, e.subject, "" if e.kind in _SHARED else e.reader.casefold()): e for e in self.history}
+        self.standing = [e for e in self._latest.values() if e.value is not None and e.kind not in _BOOKKEEPING]
         self.earlier = [entry for entry in entries if entry.image not in images and entry.kind in ("grade", "focus")]
         """Labels made when the files were not what they are now, or on slices along another axis."""
-        axis = case.image.partition("/")[2]
-        self.adoptable = sorted({entry.image for entry in self.earlier if entry.image.partition("/")[2] == axis})
+        self._axis = scan.image.partition("/")[2]
 
     def of(self, kind: str) -> list[Entry]:
         return [entry for entry in self.standing if entry.kind == kind]
 
+    def given(self, kind: str) -> list[Entry]:
+        """Each reader's last word, even if that took an entry back."""
+        return [entry for entry in self._latest.values() if entry.kind == kind]
+
     @property
-    def graded_slices(self) -> set[int]:
-        return {int(entry.subject) for entry in self.of("grade") if entry.subject}
+    def adoptable(self) -> list[str]:
+        return sorted({entry.image for entry in self.earlier if entry.image.partition("/")[2] == self._axis})
+
+    @property
+    def graded(self) -> set[int | None]:
+        """The slices that have a grade; None for a slide that has."""
+        return {entry.slice for entry in self.of("grade")}
 
     @property
     def patient(self) -> str:

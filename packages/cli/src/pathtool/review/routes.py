@@ -1,28 +1,25 @@
-"""The page's requests. None names a file: a case is asked for by its id."""
+"""The page's requests. None names a file: a scan is asked for by its id."""
 
 import uuid
 from datetime import datetime
 from importlib.metadata import distribution
-from pathlib import Path
-from typing import Any
 
-from flask import Blueprint, Flask, Response, abort, request, send_from_directory
+from flask import Blueprint, Flask, Response, abort, jsonify, request, send_from_directory
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
 from ihcreq import REASONS
 from pathtool.errors import UsageError, explain
-from pathtool.review.case_page import describe_case, describe_patches, describe_readings, finding_picture, stored_slices
 from pathtool.review.export import export
+from pathtool.review.findings import core_of, finding_picture, patch_values, proposed_foci
 from pathtool.review.folder import Replaced, ReviewFolder
 from pathtool.review.guard import HEADERS
 from pathtool.review.images import Images
-from pathtool.review.orders import order_routes
 from pathtool.review.recording import Recorder, Submission
-from pathtool.review.tiles import TILE_PX, Tile, Tiles
+from pathtool.review.scan_page import describe_readings, describe_scan, stored_slices
+from pathtool.review.tiles import TILE_PX, Tile, Tiles, whole_view
 from pathtool.review.worklist import worklist
 
-Json = dict[str, Any]
 _TILE = "<int:index>/<int:level>/<int:row>/<int:column>.jpg"
 _SUGGESTIONS = 20
 
@@ -33,12 +30,14 @@ def create_app(folder: ReviewFolder, images: Images, tiles: Tiles) -> Flask:
     app.register_error_handler(Exception, _refusal)
     app.register_blueprint(_page_routes())
     app.register_blueprint(_reading_routes(folder, images, tiles), url_prefix="/api")
-    app.register_blueprint(_tile_routes(folder, tiles), url_prefix="/api/cases/<case_id>")
+    app.register_blueprint(_image_routes(folder, images, tiles), url_prefix="/api/scans/<scan_id>")
     # In a blind review, what a model said has no address at all. An order would tell it too.
     if not folder.blind:
         app.register_blueprint(_model_routes(folder, images), url_prefix="/api")
-        if folder.settings.site:
-            app.register_blueprint(order_routes(folder, Path(folder.settings.site)), url_prefix="/api/cases/<case_id>")
+        if folder.laboratory:
+            from pathtool.review.orders import order_routes  # Only a site needs its imports.
+
+            app.register_blueprint(order_routes(folder, folder.laboratory, images), url_prefix="/api")
 
     @app.after_request
     def protect(response: Response) -> Response:
@@ -51,11 +50,12 @@ def create_app(folder: ReviewFolder, images: Images, tiles: Tiles) -> Flask:
     return app
 
 
-def _refusal(error: Exception) -> tuple[Json, int]:
+def _refusal(error: Exception) -> tuple[dict[str, str | None], int]:
     if isinstance(error, HTTPException):
         return {"error": error.description}, error.code or 500
     if isinstance(error, ValidationError):
-        return {"error": " ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())}, 400
+        told = (f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}." for e in error.errors())
+        return {"error": " ".join(told)}, 400
     if (message := explain(error)) is None:
         raise error
     return {"error": message}, 400 if isinstance(error, UsageError) and not isinstance(error, Replaced) else 409
@@ -63,8 +63,7 @@ def _refusal(error: Exception) -> tuple[Json, int]:
 
 def _page_routes() -> Blueprint:
     routes = Blueprint("page", __name__, static_folder="static")
-    # Only the files are used, so Django is never imported.
-    leaflet = str(distribution("django-leaflet").locate_file("leaflet/static/leaflet"))
+    leaflet = str(distribution("xstatic-leaflet").locate_file("xstatic/pkg/leaflet/data"))
 
     @routes.get("/")
     def page() -> Response:
@@ -84,63 +83,79 @@ def _reading_routes(folder: ReviewFolder, images: Images, tiles: Tiles) -> Bluep
         return request.args.get("reader", "")
 
     @routes.get("/review")
-    def review() -> Json:
-        return {
-            "folder": folder.path.name,
-            "blind": folder.blind,
-            "grades": recorder.grades,
-            "reasons": REASONS,
-            "tile_px": TILE_PX,
-            "orders": bool(folder.settings.site) and not folder.blind,
-        }
+    def review() -> Response:
+        return jsonify(
+            folder=folder.path.name,
+            blind=folder.blind,
+            grades=recorder.grades,
+            reasons=REASONS,
+            tile_px=TILE_PX,
+            orders=bool(folder.laboratory) and not folder.blind,
+        )
 
     @routes.get("/cases")
-    def cases() -> list[Json]:
-        return worklist(folder, reader())
+    def cases() -> Response:
+        return jsonify(worklist(folder, reader()))
 
-    @routes.get("/cases/<case_id>")
-    def case(case_id: str) -> Json:
-        return describe_case(folder, images, folder.case(case_id))
+    @routes.get("/scans/<scan_id>")
+    def scan(scan_id: str) -> Response:
+        return jsonify(describe_scan(folder, images, folder.scan(scan_id)))
 
-    @routes.route("/cases/<case_id>/entries", methods=["GET", "POST"])
-    def entries(case_id: str) -> Json:
-        case, name = folder.case(case_id), reader()
+    @routes.route("/scans/<scan_id>/entries", methods=["GET", "POST"])
+    def entries(scan_id: str) -> Response:
+        scan, name = folder.scan(scan_id), reader()
         if request.method == "POST":
-            recorder.record(case, sent := Submission.model_validate(request.get_json()))
+            recorder.record(scan, sent := Submission.model_validate(request.get_json()))
             name = sent.reader
-        return describe_readings(folder, case, name)
+        return jsonify(describe_readings(folder, scan, name))
 
     @routes.post("/export")
-    def write_export() -> Json:
+    def write_export() -> Response:
         request.get_json()  # No other site's form can send JSON.
         out = folder.path / "review-exports" / f"{datetime.now():%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
         done = export(folder, out)
-        rows = {table.name: count for table, count in done.rows.items()}
-        return {"folder": str(out), "rows": rows, "commands": done.commands, "left_out": done.left_out}
+        return jsonify(
+            folder=str(out),
+            rows={table.name: count for table, count in done.rows.items()},
+            commands=list(done.commands.items()),
+            conflicts=done.conflicts,
+            left_out=done.left_out,
+        )
 
     return routes
 
 
-def _tile_routes(folder: ReviewFolder, tiles: Tiles) -> Blueprint:
-    routes = Blueprint("tiles", __name__)
+def _image_routes(folder: ReviewFolder, images: Images, tiles: Tiles) -> Blueprint:
+    routes = Blueprint("images", __name__)
 
     @routes.get(f"/<any(tiles, stored):kind>/{_TILE}")
-    def tile(case_id: str, kind: str, index: int, level: int, row: int, column: int) -> Response:
-        case, wanted = folder.case(case_id), Tile(index, level, row, column)
-        stored = index in stored_slices(folder, case)
+    def tile(scan_id: str, kind: str, index: int, level: int, row: int, column: int) -> Response:
+        scan, wanted = folder.scan(scan_id), Tile(index, level, row, column)
+        stored = index in stored_slices(folder, scan)
         if kind == "stored" and not stored:
             abort(404)
         try:
-            jpeg = tiles.stored_jpeg(case, wanted) if kind == "stored" else tiles.jpeg(case, wanted, stored)
+            jpeg = tiles.stored_jpeg(scan, wanted) if kind == "stored" else tiles.jpeg(scan, wanted, stored)
         except IndexError:
             abort(404)
         return Response(jpeg, mimetype="image/jpeg")
 
+    @routes.get("/whole.jpg")
+    def whole(scan_id: str) -> Response:
+        """A slide with its foci, or a volume's first saved section. No content if there is neither."""
+        scan = folder.scan(scan_id)
+        if scan.is_slide and scan.result.input.fingerprint:
+            outlines = [] if folder.blind else [focus.outline for focus in proposed_foci(scan)]
+            return Response(whole_view(scan, images.unchanged_slide(scan), outlines), mimetype="image/jpeg")
+        for index in stored_slices(folder, scan):
+            return Response(whole_view(scan, images.slide(scan, scan.stored_section(index))), mimetype="image/jpeg")
+        return Response(status=204)
+
     @routes.post("/shown/<int:index>")
-    def shown(case_id: str, index: int) -> Json:
+    def shown(scan_id: str, index: int) -> Response:
         """Told once a slice is on the screen, so that reading ahead never delays it."""
-        tiles.look_ahead(folder.case(case_id), index)
-        return {}
+        tiles.look_ahead(folder.scan(scan_id), index)
+        return jsonify()
 
     return routes
 
@@ -148,24 +163,33 @@ def _tile_routes(folder: ReviewFolder, tiles: Tiles) -> Blueprint:
 def _model_routes(folder: ReviewFolder, images: Images) -> Blueprint:
     routes = Blueprint("model", __name__)
 
-    @routes.get("/cases/<case_id>/patches/<int:index>")
-    def patches(case_id: str, index: int) -> Json:
-        return describe_patches(folder.case(case_id), index)
+    @routes.get("/scans/<scan_id>/patches/<int:index>")
+    def patches(scan_id: str, index: int) -> Response:
+        return jsonify(patch_values(folder.scan(scan_id), index))
 
-    @routes.get("/cases/<case_id>/findings/<int:rank>.jpg")
-    def finding(case_id: str, rank: int) -> Response:
+    @routes.get("/scans/<scan_id>/core")
+    def core(scan_id: str) -> Response:
+        return jsonify(core_of(folder.scan(scan_id)))
+
+    @routes.get("/scans/<scan_id>/findings/<int:rank>.jpg")
+    def finding(scan_id: str, rank: int) -> Response:
         try:
-            return Response(finding_picture(images, folder.case(case_id), rank), mimetype="image/jpeg")
+            return Response(finding_picture(images, folder.scan(scan_id), rank), mimetype="image/jpeg")
         except LookupError:
             abort(404)
 
     @routes.get("/suggestions")
-    def suggestions() -> list[Json]:
-        listed = {case.id for case in folder.cases()}
-        return [
-            {"id": s.case.id, "name": s.case.name, "slice": s.slice, "disagreement": s.disagreement}
-            for s in folder.suggestions(folder.settings.suggest or _SUGGESTIONS)
-            if s.case.id in listed
-        ]
+    def suggestions() -> Response:
+        listed, found = (
+            {scan.id for scan in folder.scans()},
+            folder.suggestions(folder.settings.suggest or _SUGGESTIONS),
+        )
+        return jsonify(
+            [
+                {"id": s.scan.id, "name": s.scan.name, "slice": s.slice, "disagreement": s.disagreement}
+                for s in found
+                if s.scan.id in listed
+            ]
+        )
 
     return routes

@@ -8,8 +8,8 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from pathio import Biopsy, Section
-from pathtool.review.cases import Case
-from pathtool.review.sources import check_unchanged, source_biopsy
+from pathtool.review.scans import Scan
+from pathtool.review.sources import source_biopsy
 
 SLAB_BYTES = 2 << 30
 """Deeper chunks are decoded more than once."""
@@ -36,12 +36,11 @@ def _slice_bytes(biopsy: Biopsy) -> int:
 
 
 class _Slab:
-    def __init__(self, case: Case, span: range) -> None:
-        with source_biopsy(case) as biopsy:
+    def __init__(self, scan: Scan, span: range) -> None:
+        with source_biopsy(scan) as biopsy:
             region = [slice(None)] * 3
             region[biopsy.depth_axis] = slice(span.start, span.stop)
             voxels = biopsy.volume.read(biopsy.channels, (region[0], region[1], region[2]))
-            check_unchanged(case, biopsy.volume.sources)
         planes = np.moveaxis(voxels, biopsy.depth_axis + 1, 0)
         self.nbytes = min(KEPT_BYTES, len(span) * _slice_bytes(biopsy))
         self._sections = {i: (biopsy.section(i, p), Lock()) for i, p in zip(span, planes, strict=True)}
@@ -56,39 +55,39 @@ class _Slab:
 class Slabs:
     def __init__(self) -> None:
         self._kept: LRUCache[tuple[str, range], _Slab] = LRUCache(KEPT_BYTES, lambda slab: slab.nbytes)
-        self._slab = cached(self._kept, lambda case, span: (case.id, span), condition=Condition())(_Slab)
+        self._slab = cached(self._kept, lambda scan, span: (scan.id, span), condition=Condition())(_Slab)
         # Only this one thread starts on a large slab, which bounds the memory however many tabs are open.
         self._ahead = ThreadPoolExecutor(1, "ahead")
         self._reading: tuple[str, range] | None = None
         self._place = ("", 0)
 
-    def holds(self, case: Case, biopsy: Biopsy, index: int) -> bool:
-        return (case.id, slab_around(biopsy, index)) in self._kept
+    def holds(self, scan: Scan, biopsy: Biopsy, index: int) -> bool:
+        return (scan.id, slab_around(biopsy, index)) in self._kept
 
-    def section(self, case: Case, biopsy: Biopsy, index: int) -> Section:
+    def section(self, scan: Scan, biopsy: Biopsy, index: int) -> Section:
         """One slice of a large slab comes three times sooner than all of them, so it is read alone first."""
         span, alone = slab_around(biopsy, index), range(index, index + 1)
-        coming = self._reading == (case.id, span) and (case.id, alone) not in self._kept
-        whole = coming or self.holds(case, biopsy, index) or len(span) * _slice_bytes(biopsy) <= _SMALL_BYTES
-        return self._slab(case, span if whole else alone).section(index)
+        coming = self._reading == (scan.id, span) and (scan.id, alone) not in self._kept
+        whole = coming or self.holds(scan, biopsy, index) or len(span) * _slice_bytes(biopsy) <= _SMALL_BYTES
+        return self._slab(scan, span if whole else alone).section(index)
 
-    def look_ahead(self, case: Case, biopsy: Biopsy, index: int) -> None:
+    def look_ahead(self, scan: Scan, biopsy: Biopsy, index: int) -> None:
         """The reader is at this slice: prepare those that they are moving towards."""
-        before, self._place = self._place, (case.id, index)
+        before, self._place = self._place, (scan.id, index)
         if before != self._place:
-            step = -1 if before[0] == case.id and before[1] > index else 1
-            # On opening a case, the slab next door is not yet worth its reading.
-            near = range(biopsy.n_slices) if before[0] == case.id else slab_around(biopsy, index)
+            step = -1 if before[0] == scan.id and before[1] > index else 1
+            # On opening a scan, the slab next door is not yet worth its reading.
+            near = range(biopsy.n_slices) if before[0] == scan.id else slab_around(biopsy, index)
             for other in (*range(index + step, index + step * (_AHEAD + 1), step), index - step):
                 if other in near:
-                    self._ahead.submit(self._prepare, case, biopsy, other, self._place)
+                    self._ahead.submit(self._prepare, scan, biopsy, other, self._place)
 
     def close(self) -> None:
         self._ahead.shutdown(cancel_futures=True)
 
-    def _prepare(self, case: Case, biopsy: Biopsy, index: int, place: tuple[str, int]) -> None:
+    def _prepare(self, scan: Scan, biopsy: Biopsy, index: int, place: tuple[str, int]) -> None:
         if place == self._place:
-            self._reading = (case.id, span := slab_around(biopsy, index))
+            self._reading = (scan.id, span := slab_around(biopsy, index))
             with suppress(Exception):  # A failure is met again, and told, if the reader goes there.
-                self._slab(case, span).section(index)
+                self._slab(scan, span).section(index)
             self._reading = None

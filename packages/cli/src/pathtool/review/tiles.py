@@ -1,22 +1,26 @@
 """Square tiles of a slice or a slide. Level 0 is full resolution, and each further level halves it."""
 
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from pathio import Patching, Section, Slide, cut_patches
-from pathtool.review.cases import Case
 from pathtool.review.images import Images
+from pathtool.review.scans import Scan
 from pathtool.review.slabs import Slabs
-from pathtool.review.sources import check_unchanged
 
 TILE_PX = 512
 MOST_LEVELS = 12
 _CLOSE_UP_PX = 160
+_WHOLE_PX = 1024
 _MOST_SHRINK = 8
+_INK = (0, 150, 136)
 RGB = NDArray[np.uint8]
 
 
@@ -32,40 +36,53 @@ class Tiles:
     def __init__(self, images: Images) -> None:
         self._images, self._slabs = images, Slabs()
 
-    def jpeg(self, case: Case, tile: Tile, stored: bool) -> bytes:
+    def jpeg(self, scan: Scan, tile: Tile, stored: bool) -> bytes:
         """With `stored`, a section saved with the result serves until its slab has been read."""
         if tile.level > MOST_LEVELS:
             raise IndexError(tile)
-        if case.is_slide:
-            slide = self._images.slide(case)
-            check_unchanged(case, slide.sources)
-            return _jpeg(_slide_tile(_Named(case.id, slide), tile))
-        biopsy = self._images.layout(case)
+        if scan.is_slide:
+            return _jpeg(_slide_tile(_Named(scan.id, self._images.unchanged_slide(scan)), tile))
+        biopsy = self._images.layout(scan)
         if tile.slice >= biopsy.n_slices:
             raise IndexError(tile)
-        if stored and case.stored_section(tile.slice) and not self._slabs.holds(case, biopsy, tile.slice):
-            return self.stored_jpeg(case, tile)
-        return _jpeg(_section_tile(self._slabs.section(case, biopsy, tile.slice), tile))
+        if stored and scan.stored_section(tile.slice) and not self._slabs.holds(scan, biopsy, tile.slice):
+            return self.stored_jpeg(scan, tile)
+        return _jpeg(_section_tile(self._slabs.section(scan, biopsy, tile.slice), tile))
 
-    def stored_jpeg(self, case: Case, tile: Tile) -> bytes:
-        if tile.level > MOST_LEVELS or not (file := case.stored_section(tile.slice)):
+    def stored_jpeg(self, scan: Scan, tile: Tile) -> bytes:
+        if tile.level > MOST_LEVELS or not (file := scan.stored_section(tile.slice)):
             raise IndexError(tile)
-        return _jpeg(_slide_tile(_Named(case.id, self._images.slide(case, file)), tile))
+        return _jpeg(_slide_tile(_Named(scan.id, self._images.slide(scan, file)), tile))
 
-    def has_tissue(self, case: Case, index: int) -> bool:
+    def has_tissue(self, scan: Scan, index: int) -> bool:
         """Whether training would find a patch in this slice."""
-        section = self._slabs.section(case, self._images.layout(case), index)
+        section = self._slabs.section(scan, self._images.layout(scan), index)
         return len(cut_patches(section, Patching()).positions) > 0
 
-    def look_ahead(self, case: Case, index: int) -> None:
-        self._slabs.look_ahead(case, self._images.layout(case), index)
+    def look_ahead(self, scan: Scan, index: int) -> None:
+        self._slabs.look_ahead(scan, self._images.layout(scan), index)
 
     def close(self) -> None:
         self._slabs.close()
 
 
-def close_up(slide: Slide, corner_um: tuple[float, float], side_um: float) -> bytes:
-    return _jpeg(slide.read(corner_um, (_CLOSE_UP_PX, _CLOSE_UP_PX), side_um / _CLOSE_UP_PX))
+def close_up(slide: Slide, centre_um: NDArray[np.float64], side_um: float) -> bytes:
+    top, left = centre_um - side_um / 2
+    return _jpeg(slide.read((top, left), (_CLOSE_UP_PX, _CLOSE_UP_PX), side_um / _CLOSE_UP_PX))
+
+
+def whole_view(scan: Scan, slide: Slide, outlines: Iterable[Mapping[str, object]] = ()) -> bytes:
+    """All of a slide or a saved section, made small, with GeoJSON outlines drawn on it."""
+    size_px = slide.size_um / slide.pixel_um.min()
+    level = max(0, math.ceil(math.log2(size_px.max() / _WHOLE_PX)))
+    height, width = np.ceil(size_px / 2**level).astype(int).tolist()
+    named, rows, columns = _Named(scan.id, slide), range(-(-height // TILE_PX)), range(-(-width // TILE_PX))
+    rgb = np.vstack([np.hstack([_slide_tile(named, Tile(0, level, y, x)) for x in columns]) for y in rows])
+    scale = slide.pixel_um[::-1] / slide.pixel_um.min() / 2**level
+    parts = (part for outline in outlines for part in shapely.get_parts(shapely.geometry.shape(dict(outline))))
+    for ring in (ring for part in parts for ring in shapely.get_rings(part)):
+        cv2.polylines(rgb, [(shapely.get_coordinates(ring) * scale).astype(np.int32)], True, _INK, 3, cv2.LINE_AA)
+    return _jpeg(rgb[:height, :width])
 
 
 def _section_tile(section: Section, tile: Tile) -> RGB:
@@ -81,13 +98,13 @@ def _section_tile(section: Section, tile: Tile) -> RGB:
 
 @dataclass(frozen=True)
 class _Named:
-    """A slide that a cache can know by its case."""
+    """A slide that a cache can know by its scan."""
 
-    case: str
+    scan: str
     slide: Slide
 
     def __hash__(self) -> int:
-        return hash(self.case)
+        return hash(self.scan)
 
 
 @lru_cache(maxsize=256)

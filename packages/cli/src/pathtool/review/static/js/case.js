@@ -1,107 +1,100 @@
-// What volumes and slides share: the viewer, the reader's entries, the patient and the flag.
+// A case: its slides side by side under their ranked blocks, or a patient's biopsies, and whatever needs a person.
 
-import { get, post } from "./api.js";
-import { byId, choice, el, section, show } from "./dom.js";
-import { complain, dialog, toast, veil } from "./messages.js";
-import { askReader, reader } from "./reader.js";
-import { Viewer } from "./viewer.js";
+import { get } from "./api.js";
+import { Core } from "./core.js";
+import { byId, el, finding, link, meter, section, show } from "./dom.js";
+import { complain, veil } from "./messages.js";
+import { go } from "./navigation.js";
+import { progress, scansOf } from "./rows.js";
+import { area, capital, count, figure, joined, orderState, OUTCOMES } from "./words.js";
+
+const blockTitle = (block) => (block.name ? `Block ${block.name}` : "No block given");
 
 export class CaseView {
-  constructor(review, page, readings) {
-    Object.assign(this, { review, page, readings, model: page.model, path: `cases/${page.id}`, saving: Promise.resolve() });
-    const stored = page.stored?.length > 0 && "Only the sections saved with it are shown, and they cannot be graded.";
-    const unmeasured = page.extent?.measured === false && "This slide has no pixel size, so there is no scale bar.";
-    const notices = [page.problem, stored, unmeasured, ...(page.model?.warnings ?? [])];
-    show(byId("notices"), notices.map((text) => text && el("p", {}, text)));
-    veil(page.extent ? "Reading the image…" : "There is no image to show.", Boolean(page.extent));
+  /** `find` gives the case as the worklist has it now. */
+  constructor(review, find) {
+    Object.assign(this, { review, find, blockOrders: new Map(), cores: new Map(), pictureless: new Set(), bindings: [] });
   }
 
-  openViewer(onWheel) {
-    if (this.page.extent) this.viewer = new Viewer(this.page.extent, this.review.tile_px, onWheel);
-  }
-
-  lost = (error) => {
-    this.visible = false;
-    veil(error.message);
+  start() {
+    byId("sheet").hidden = false;
+    veil();
     this.render();
-  };
-
-  entries = (kind, subject) =>
-    this.readings.entries.filter((entry) => entry.kind === kind && (subject == null || entry.subject === String(subject)));
-  mine = (kind, subject) => this.entries(kind, subject).find((entry) => entry.mine)?.value;
-
-  /** Entries are sent one at a time, in the order of the keys, and shown only once they are on the disk. */
-  async record(entry, done) {
-    if (!reader() && !(await askReader())) return;
-    const signed = { reader: reader(), ...entry };
-    return this.queue(async () => {
-      try {
-        this.readings = await post(`${this.path}/entries`, signed);
-        toast(done);
-        dispatchEvent(new Event("recorded"));
-      } catch (error) {
-        toast(`Not saved (${this.page.name}). ${error.message}`, true);
-      }
-    });
+    this.refresh().catch(complain);
   }
 
-  refresh() {
-    return this.queue(async () => (this.readings = await get(`${this.path}/entries`, { reader: reader() })));
-  }
-
-  queue(step) {
-    return (this.saving = this.saving.then(step).catch(complain).then(() => this.render()));
+  async refresh() {
+    if (!this.review.orders) return;
+    const scans = this.find()?.blocks.map((block) => [block.name, block.scans[0].id]) ?? [];
+    this.blockOrders = new Map(await Promise.all(scans.map(async ([name, id]) => [name, await get(`scans/${id}/orders`)])));
+    this.render();
   }
 
   render() {
-    if (this.closed) return;
-    // The patient's box keeps its place and its text while the sections round it change.
-    show(byId("panel"), this.sections().map((part) => part || el("div")), this.caseSection());
-    show(byId("tools"), this.tools());
+    const found = this.find();
+    if (this.closed || !found) return;
+    const named = found.blocks.some(({ name }) => name), scans = scansOf(found);
+    byId("place").textContent = joined(found.name && found.patient && `Patient ${found.patient}`,
+      named && count(found.blocks.length, "block"), found.of_slides ? count(scans.length, "slide") : count(scans.length, "biopsy", "biopsies"));
+    show(byId("sheet"), found.blocks.map((block) => el("section", { class: found.of_slides ? "slides" : "biopsies" },
+      named && el("h2", {}, blockTitle(block), el("small", {}, this.summary(block))),
+      el("div", {}, block.scans.map((scan) => this.card(scan, found.of_slides))))));
+    show(byId("panel"), this.verdict(found, scans), this.attention(scans), named && found.blocks.some(({ score }) => score != null) && this.ranking(found));
+    if (!found.of_slides && !this.review.blind) scans.forEach((scan) => this.drawCore(scan));
   }
 
-  whoSaid(kind, subject, name) {
-    return this.entries(kind, subject).map(({ reader, value, time }) =>
-      el("small", {}, `${name(value)} · ${reader} · ${new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`));
+  summary = (block) => joined(OUTCOMES[block.outcome], ...(this.blockOrders.get(block.name) ?? []).map((order) => `order ${orderState(order)}`));
+
+  card(scan, isSlide) {
+    const missing = () => this.pictureless.add(scan.id) && this.render();
+    return el("article", { "data-id": scan.id },
+      el("button", { class: "card", title: scan.name, onclick: () => go({ id: scan.id }) },
+        el("span", { class: "picture" }, this.pictureless.has(scan.id)
+          ? capital(scan.obstacle || "no picture")
+          : el("img", { src: `api/scans/${scan.id}/whole.jpg`, alt: "", loading: "lazy", onerror: missing })),
+        el("b", {}, joined(scan.level && `Level ${scan.level}`, scan.name)), progress(scan)),
+      !isSlide && el("div", { class: "strip", "data-core": scan.id, hidden: !this.cores.get(scan.id)?.core }));
   }
 
-  toggleFlag = () => {
-    const flagged = this.entries("flag").length > 0;
-    this.record({ kind: "flag", value: flagged ? null : "flagged" }, flagged ? "Flag removed" : "Flagged");
-  };
-
-  caseSection() {
-    const { patient, patient_from_table: fixed, earlier, adoptable } = this.readings;
-    const box = el("input", {
-      value: patient, disabled: fixed, maxlength: 100, placeholder: "Who is the patient?", "aria-label": "Patient",
-      class: patient ? null : "wanted", onkeydown: (event) => event.key === "Enter" && box.blur(),
-      onchange: () => this.record({ kind: "patient", value: box.value.trim() || null }, "Patient saved"),
-    });
-    return section("Patient", "", box,
-      !patient && el("small", {}, "Training needs it, to keep one patient's tissue together."),
-      choice("Flag for another look", "F", this.entries("flag").length, this.toggleFlag),
-      earlier > 0 && el("p", { class: "attend" }, `${earlier} entries were made on an earlier copy of this image, and are not used.`),
-      adoptable && el("button", { onclick: this.adopt }, "It is the same image…"));
+  async drawCore({ id }) {
+    if (!this.cores.has(id)) {
+      this.cores.set(id, {});
+      this.cores.set(id, { core: await get(`scans/${id}/core`).catch(complain) });
+    }
+    const kept = this.cores.get(id), holder = byId("sheet").querySelector(`[data-core="${id}"]`);
+    if (this.closed || !kept.core || !holder) return;
+    kept.drawn?.close();
+    kept.drawn = new Core(holder, kept.core, (slice, spot) => go({ id, slice, spot }));
+    kept.drawn.draw();
   }
 
-  adopt = async () => {
-    const words = el("p", {}, "Use the earlier entries only if the file was just moved or copied. After a new scan, they describe other pixels.");
-    if (await dialog("Is it the same image?", words, "Use the entries", "Back")) this.record({ kind: "same_image" }, "Earlier entries restored");
-  };
+  verdict({ outcome, score }, scans) {
+    const words = outcome === "scored" ? `Highest risk ${figure(score)}` : OUTCOMES[outcome];
+    const unjudged = scans.filter((scan) => scan.outcome === "not_assessed").length;
+    const caution = unjudged > 0 && `It says nothing of ${unjudged} of these ${scans.length}.`;
+    return words && section("The tool", "", el("p", { class: "headline" }, words), caution && el("small", { class: "attend" }, caution));
+  }
 
-  get bindings() {
-    return [...(this.viewer?.bindings ?? []), { keys: ["F"], does: "Flag for another look", run: this.toggleFlag }];
+  attention(scans) {
+    const told = scans.map((scan) => [scan, [
+      ...scan.notices,
+      ...(scan.unseen ?? []).map(([cause, remedy, mm2]) => `Unseen: ${area(mm2)} is ${cause}. ${remedy}`),
+    ]]).filter(([, notices]) => notices.length);
+    return told.length > 0 && section("Needs attention", "", told.map(([scan, notices]) =>
+      el("p", {}, link(scan.name, () => go({ id: scan.id })), notices.map((text) => el("small", { class: "told" }, text)))));
+  }
+
+  ranking({ blocks }) {
+    return section("Blocks, ranked", "", blocks.map((block, rank) => finding({
+      title: `${rank + 1} · ${blockTitle(block)}`, value: block.score != null && figure(block.score), bar: block.score != null && meter(block.score),
+      note: this.summary(block), onclick: () => go({ id: block.scans[0].id }),
+    })));
   }
 
   close() {
     this.closed = true;
-    this.viewer?.close();
+    this.cores.forEach(({ drawn }) => drawn?.close());
+    byId("sheet").hidden = true;
+    byId("sheet").replaceChildren();
   }
-}
-
-/** A row in the panel that leads to a place in the image. */
-export function finding({ picture, title, value, bar, note, current, onclick }) {
-  return el("button", { class: "finding", "aria-current": Boolean(current), onclick },
-    picture && el("img", { src: `api/${picture}`, alt: "", loading: "lazy" }),
-    el("span", {}, el("b", {}, title), el("span", {}, value), bar, note && el("small", {}, note)));
 }

@@ -4,8 +4,9 @@ export const byId = (id) => document.getElementById(id);
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function fill(element, attributes, children) {
+  element.handlers = {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) element[name] = element.handlers[name] = value;
     else if (name === "style") Object.assign(element.style, value);
     else if (name.startsWith("aria-")) element.setAttribute(name, value);
     else if (value != null && value !== false) element.setAttribute(name, value);
@@ -18,15 +19,29 @@ export const el = (tag, attributes = {}, ...children) => fill(document.createEle
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Replace the children only if they differ, so that a refresh disturbs neither a click nor a picture. */
+/** Change only what differs, so that a refresh disturbs neither a click, nor typing, nor a picture. */
 export function show(parent, ...children) {
-  const wanted = present(children);
-  wanted.forEach((child, i) => {
-    const old = parent.childNodes[i];
-    if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
-  });
+  const wanted = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  wanted.forEach((child, i) => (parent.childNodes[i] ? update(parent.childNodes[i], child) : parent.append(child)));
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+/** A handler may end up on the old element, so it must take its element from the event. */
+function update(old, fresh) {
+  if (!old.handlers || old.nodeName !== fresh.nodeName || old.getAttribute("src") !== fresh.getAttribute("src")) {
+    if (!old.isEqualNode(fresh)) old.replaceWith(fresh);
+    return;
+  }
+  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) {
+    if (name === "style") old.style.cssText = value;
+    else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  for (const name in { ...old.handlers, ...fresh.handlers }) old[name] = fresh.handlers[name] ?? null;
+  old.handlers = fresh.handlers;
+  const { value } = fresh;
+  show(old, [...fresh.childNodes]);
+  if (old.matches("input, select") && old !== document.activeElement) old.value = value;
 }
 
 export const section = (title, key, ...children) =>
@@ -35,10 +50,15 @@ export const section = (title, key, ...children) =>
 export const choice = (label, key, pressed, onclick, disabled = false) =>
   el("button", { "aria-pressed": Boolean(pressed), onclick, disabled }, label, key && [" ", el("kbd", {}, key)]);
 
+export const link = (label, onclick) => el("button", { class: "link", onclick }, label);
+
 export const meter = (share, mark) =>
   el("span", { class: "meter" },
     el("span", { style: { width: `${100 * share}%` } }),
     mark != null && el("i", { style: { left: `${100 * mark}%` } }));
 
-export const figure = (value) => (value == null ? "not scored" : value.toFixed(2));
-export const micrometres = (value) => `${Number(value.toFixed(1))} µm`;
+/** A row in the panel that leads somewhere. */
+export const finding = ({ picture, title, value, bar, note, current, onclick }) =>
+  el("button", { class: "finding", "aria-current": Boolean(current), onclick },
+    picture && el("img", { src: `api/${picture}`, alt: "", loading: "lazy" }),
+    el("span", {}, el("b", {}, title), el("span", {}, value), bar, note && el("small", {}, note)));

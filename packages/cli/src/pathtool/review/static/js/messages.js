@@ -1,16 +1,16 @@
 // What the page tells and asks the reader.
 
-import { byId, el } from "./dom.js";
+import { byId, el, show } from "./dom.js";
 
 let timer;
 
 /** A failure stays until it is clicked, or another message replaces it. */
-export function toast(text, failed = false) {
-  const box = byId("toast");
-  Object.assign(box, { textContent: text, hidden: false, className: failed ? "failed" : "" });
+export function toast(content, failed = false) {
+  const box = Object.assign(byId("toast"), { hidden: false, className: failed ? "failed" : "" });
+  show(box, content);
   box.onclick = () => (box.hidden = true);
   clearTimeout(timer);
-  if (!failed) timer = setTimeout(box.onclick, 2200);
+  if (!failed) timer = setTimeout(box.onclick, 4000);
 }
 
 export const complain = (error) => toast(error.message, true);

@@ -7,19 +7,19 @@ const KINDS = {
   probability: { name: "Ambiguity", colour: [0, 214, 190], hint: "From 0 (clear) to 1 (full colour)", full: 1 },
   uncertainty: { name: "Uncertainty", colour: [255, 176, 0], hint: "The members' standard deviation; full colour at 0.25", full: 0.25 },
 };
+/** Each piece of a slide has a grid of its own, so a patch is placed to an eighth of its side. */
+const FINEST = 8, MOST_PX = 4096;
 let opacity = 0.3;
 
 export class Overlay {
   constructor(viewer, kinds, onChange) {
-    Object.assign(this, { viewer, kinds, onChange, kind: kinds[0], patches: {} });
-    this.slider = el("input", {
-      type: "range", min: 0, max: 1, step: 0.05, value: opacity, title: "Opacity", "aria-label": "Opacity",
-      oninput: ({ target }) => this.layer?.setOpacity((opacity = Number(target.value))),
-    });
+    Object.assign(this, { viewer, kinds, onChange, kind: kinds[0], patches: {}, canvas: el("canvas", { class: "wash" }) });
+    // A canvas changes in the same frame as the slice. An image would come a moment later, and flicker.
+    this.layer = L.svgOverlay(this.canvas, viewer.bounds, { opacity });
   }
 
   get available() {
-    return this.patches.row?.length > 0;
+    return this.patches.x_um?.length > 0;
   }
 
   set(patches) {
@@ -34,27 +34,25 @@ export class Overlay {
   }
 
   draw() {
-    this.layer?.remove();
-    this.layer = null;
-    if (!this.kind || !this.available) return;
-    const { row, column, patch_um: side, [this.kind]: values } = this.patches, { colour, full } = KINDS[this.kind];
-    const [height, width] = this.viewer.extent.size_um.map((um) => Math.ceil(um / side));
+    if (!this.kind || !this.available) return void this.layer.remove();
+    const { y_um: ys, x_um: xs, patch_um: side, [this.kind]: values } = this.patches, { colour, full } = KINDS[this.kind];
+    const size = this.viewer.extent.size_um, px = Math.max(1, Math.min(FINEST, Math.floor((MOST_PX * side) / Math.max(...size))));
+    const [height, width] = size.map((um) => Math.ceil((um * px) / side)), edge = (um) => Math.round((um / side - 0.5) * px);
     // Attention is a share, so only its contrast within the slice means anything.
     const [least, top] = full ? [0, full] : [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
-    const canvas = el("canvas", { width, height }), pen = canvas.getContext("2d");
+    const pen = Object.assign(this.canvas, { width, height }).getContext("2d");
     values.forEach((value, i) => {
       pen.fillStyle = `rgb(${colour.join(" ")} / ${Math.min(1, (value - least) / (top - least || 1))})`;
-      pen.fillRect(column[i], row[i], 1, 1);
+      pen.fillRect(edge(xs[i]), edge(ys[i]), px, px);
     });
-    this.layer = L.imageOverlay(canvas.toDataURL(), [[0, 0], [height * side, width * side]], { opacity });
-    this.layer.addTo(this.viewer.map).bringToBack();
+    this.layer.setBounds(L.latLngBounds([0, 0], [(height * side) / px, (width * side) / px])).addTo(this.viewer.map).bringToBack();
   }
 
-  /** Each patch's corners, the most attended first. */
+  /** Each patch's centre and corners, the most attended first. */
   ranked() {
-    const { row, column, patch_um: side, attention } = this.patches;
+    const { y_um: ys, x_um: xs, patch_um: side, attention } = this.patches;
     return (attention ?? [])
-      .map((share, i) => ({ share, bounds: [0, 1].map((n) => [(row[i] + n) * side, (column[i] + n) * side]) }))
+      .map((share, i) => ({ share, y: ys[i], x: xs[i], side, bounds: [-0.5, 0.5].map((n) => [ys[i] + n * side, xs[i] + n * side]) }))
       .sort((a, b) => b.share - a.share);
   }
 
@@ -65,10 +63,10 @@ export class Overlay {
       button.title = this.available ? KINDS[kind].hint : "Nothing was scored here";
       return button;
     });
-    this.box ??= el("div", {}, this.slider);
-    this.box.querySelectorAll("button").forEach((old) => old.remove());
-    this.slider.before(...buttons);
-    return this.box;
+    return el("div", {}, buttons, el("input", {
+      type: "range", min: 0, max: 1, step: 0.05, value: opacity, title: "Opacity", "aria-label": "Opacity",
+      oninput: ({ target }) => this.layer.setOpacity((opacity = Number(target.value))),
+    }));
   }
 
   get binding() {

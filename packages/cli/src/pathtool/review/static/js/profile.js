@@ -1,13 +1,14 @@
 // The strip under the image: risk against depth, or depth alone in a blind review. Click or drag it to move.
 
 import { byId, svg } from "./dom.js";
+import { micrometres, ticks } from "./words.js";
 
-const LEFT = 46, RIGHT = 24, TOP = 46, BOTTOM = 26;
+const LEFT = 62, RIGHT = 24, TOP = 46, BOTTOM = 26;
 
 export class Profile {
   constructor(lastSlice, stepUm, scores, onPick) {
     Object.assign(this, { lastSlice, stepUm, scores, holder: byId("profile") });
-    Object.assign(this.holder, { hidden: false, className: scores ? "" : "plain" });
+    Object.assign(this.holder, { hidden: false, className: scores ? "strip" : "strip plain" });
     const pick = (event) => {
       const share = (event.clientX - this.holder.getBoundingClientRect().left - LEFT) / this.width;
       onPick(Math.round(share * lastSlice));
@@ -43,15 +44,13 @@ export class Profile {
   }
 
   axes() {
-    const deepest = Math.max(1, this.lastSlice * this.stepUm), power = 10 ** Math.floor(Math.log10(deepest / 8));
-    const step = power * [1, 2, 5, 10].find((digit) => digit * power >= deepest / 8);
-    const depths = Array.from({ length: Math.floor(deepest / step) + 1 }, (_, i) => i * step);
+    const depths = ticks(Math.max(1, this.lastSlice * this.stepUm), 8);
     return [
       (this.scores ? [0, 0.5, 1] : [0]).map((risk) => [
         svg("line", { class: "grid", x1: LEFT, x2: LEFT + this.width, y1: this.y(risk), y2: this.y(risk) }),
         this.scores && svg("text", { x: LEFT - 20, y: this.y(risk) + 4 }, risk.toFixed(1)),
       ]),
-      depths.map((um) => svg("text", { x: this.x(um / this.stepUm), y: this.y(0) + 18 }, `${Number(um.toFixed(1))} µm`)),
+      depths.map((um) => svg("text", { x: this.x(um / this.stepUm), y: this.y(0) + 18 }, micrometres(um))),
     ];
   }
 

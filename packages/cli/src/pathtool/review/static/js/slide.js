@@ -1,21 +1,23 @@
 // A slide: does it need IHC, and for which foci?
 
 import { get } from "./api.js";
-import { CaseView } from "./case.js";
-import { byId, choice, el, figure, meter, section } from "./dom.js";
+import { byId, choice, el, finding, meter, section } from "./dom.js";
 import { Foci } from "./foci.js";
 import { complain, toast, veil } from "./messages.js";
 import { Orders } from "./orders.js";
 import { Overlay } from "./overlay.js";
+import { ScanView } from "./scan.js";
+import { area, capital, figure, OUTCOMES } from "./words.js";
 
-const OUTCOMES = { request: "IHC requested", no_request: "No IHC requested", not_assessed: "Not assessed" };
 const GRADES = ["No IHC", "Needs IHC"];
+const UNSEEN = { color: "#b87400", weight: 2, dashArray: "5 5", fillOpacity: 0.12, interactive: false };
 
-export class SlideView extends CaseView {
+export class SlideView extends ScanView {
   start() {
     this.openViewer();
+    this.unseen = (this.model?.unseen ?? []).map((part) => ({ ...part, shape: this.viewer?.shape(part.outline, UNSEEN).addTo(this.viewer.map) }));
     this.foci = new Foci(this);
-    this.orders = this.review.orders && new Orders(this);
+    if (this.review.orders) this.orders = new Orders(this);
     this.decided = { no_request: "0", request: "1" }[this.model?.outcome];
     if (this.viewer && this.model) {
       this.overlay = new Overlay(this.viewer, ["probability", "uncertainty"], () => this.render());
@@ -29,13 +31,8 @@ export class SlideView extends CaseView {
       veil();
       this.render();
     }, this.lost);
-    if (this.orders) this.queue(() => this.orders.refresh());
+    this.orders?.refresh();
     this.render();
-  }
-
-  refresh() {
-    if (this.orders) this.queue(() => this.orders.refresh());
-    return super.refresh();
   }
 
   grade(value) {
@@ -68,11 +65,13 @@ export class SlideView extends CaseView {
       section("Your decision", "",
         el("div", { class: "choices" }, GRADES.map((name, number) => {
           const key = String(number);
-          return choice(name, key, mine === key, () => this.grade(mine === key ? null : key), !this.visible);
+          return choice(name, key, mine === key, () => this.grade(key), !this.visible);
         })),
-        this.whoSaid("grade", "", this.opinion),
+        this.whoSaid("grade", "", this.opinion, () => this.grade(null)),
         this.orders && el("small", {}, "This changes no order.")),
-      this.orders && this.orders.section(),
+      this.orders?.section(),
+      this.unseen.length && section("Tissue that the tool did not see", "", this.unseen.map(({ words, remedy, mm2, shape }) =>
+        finding({ title: capital(words), value: area(mm2), note: remedy, onclick: () => shape && this.viewer.goTo(shape.getBounds()) }))),
       this.foci.section(),
     ];
   }
@@ -91,7 +90,7 @@ export class SlideView extends CaseView {
 
   close() {
     this.closed = true;
-    this.foci.cancel?.();
+    this.foci.stopDrawing();
     super.close();
   }
 }

@@ -36,11 +36,11 @@ export class Viewer {
     if (extent.measured) this.addScaleBar();
   }
 
-  /** Resolves once the new image has replaced the old, whole and in one step. Later failures go to `onError`. */
-  show(tiles, onError) {
+  /** Resolves once the new image has replaced the old, whole and in one step, and not before `ready`. Later failures go to `onError`. */
+  show(tiles, onError, ready) {
     const layer = L.tileLayer(`api/${tiles}/{level}/{y}/{x}.jpg`, {
       level: ({ z }) => -z - this.finer,
-      tileSize: this.tileSize, bounds: this.bounds, noWrap: true, opacity: 0, updateWhenZooming: false,
+      tileSize: this.tileSize, bounds: this.bounds, noWrap: true, className: "coming", updateWhenZooming: false,
       minZoom: -MOST_LEVELS - 1, maxNativeZoom: -this.finer, minNativeZoom: -MOST_LEVELS,
     });
     return new Promise((resolve, reject) => {
@@ -51,15 +51,24 @@ export class Viewer {
         if (this.layer === layer) failure.then((why) => this.layer === layer && onError(why));
       });
       const swap = async () => {
+        // Leaflet's own opacity would fade the tiles in from white, and so would a tile that is yet to be decoded.
+        const tiles = [...(layer.getContainer()?.querySelectorAll("img") ?? [])];
+        await Promise.allSettled([ready, ...tiles.map((tile) => tile.decode())]);
         if (this.stop.signal.aborted) return;
         this.layer?.remove();
-        this.layer = layer.setOpacity(1);
+        (this.layer = layer).getContainer().classList.remove("coming");
         if (failure) reject(await failure);
         else resolve();
       };
       layer.once("load", swap).addTo(this.map);
       if (!layer.isLoading()) layer.off("load", swap) && swap();
     });
+  }
+
+  /** A layer of a GeoJSON geometry in full-resolution pixels. */
+  shape(outline, style) {
+    const [down, across] = this.extent.pixel_um;
+    return L.geoJSON(outline, { coordsToLatLng: ([x, y]) => L.latLng(y * down, x * across), style });
   }
 
   fit() {
