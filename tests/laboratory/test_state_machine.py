@@ -38,6 +38,7 @@ class Week:
         lab.set(
             "panel.code", f"watch.case_wait_minutes = {self.chance.choice([0, 60])}\nlimits.per_case = 2\npanel.code"
         )
+        lab.meanwhile = lambda _: self.meddle()
         self.export()
 
     def export(self):
@@ -88,16 +89,20 @@ class Week:
         score = self.chance.choice([0.1, round(0.5 + self.chance.random() / 2, 2), 0.9])
         (self.scanner / f"{name}.svs").write_text(json.dumps([score, "", self.pictures]))
 
-    def handle_a_file(self):
-        if self.files():
-            file, other = self.chance.choice(self.files()), self.scanner / f"{self.chance.choice(SLIDES)}.svs"
-            acts = [file.replace, file.replace, lambda to: shutil.copy(file, to), lambda _: file.unlink(), file.touch]
+    def handle_a_file(self, slide=""):
+        if files := [file for file in self.files() if file.name.startswith(slide)]:
+            file, other = self.chance.choice(files), self.scanner / f"{self.chance.choice(SLIDES)}.svs"
+            acts = [lambda: file.replace(other)] * 2 + [lambda: shutil.copy(file, other), file.unlink, file.touch]
             with suppress(shutil.SameFileError):
-                act = self.chance.choice(acts)
-                act() if act == file.touch else act(other)
+                self.chance.choice(acts)()
 
-    def correct(self):
-        row, pick = self.rows[self.chance.choice(SLIDES)], self.chance.choice
+    def meddle(self, slide=""):
+        """At the worst moment: between the watcher's look and an order's leaving."""
+        if not self.calm and self.chance.random() < 0.4:
+            self.chance.choice([self.handle_a_file, self.correct])(slide)
+
+    def correct(self, slide=""):
+        row, pick = self.rows[slide or self.chance.choice(SLIDES)], self.chance.choice
         match pick(["patient", "block", "case", "specimen", "stain"]):
             case "patient":
                 self.patients[row["case"]] = pick(["P1", "P2", "P3"])
@@ -117,6 +122,7 @@ class Week:
                 desk.resolve(order.id, "Ann", arrived=(order.id in self.live) == (order.state == "unknown"))
             elif order.releasable and self.chance.random() < 0.8:
                 self.overruled = (*self.overruled, order.id) if "was removed" in order.reason else self.overruled
+                self.meddle(order.slide)
                 desk.release(order.id, "Ann")
             else:
                 desk.cancel(order.id, "Ann", "on reflection")

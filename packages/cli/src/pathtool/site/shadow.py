@@ -61,7 +61,8 @@ class Shadow:
         for scan in (scan for scan in scans if scan.state not in NOT_FOR_THE_MODEL):
             # A file that could not even be opened is known by its name.
             who, place = scan.facts.identity, places.get((scan.facts.slide or "").casefold())
-            if who and (scan.facts.decision or not listed.get(who.block_key[0])):
+            case = listed.get(who.block_key[0]) if who else None
+            if who and (scan.facts.decision or not case or who.slide not in case.slides):
                 place = who.block_key, (who.patient, who.case, who.block)
             if scan.mode != "shadow" or scan.state == "waiting":
                 elsewhere.add(place and place[0])
