@@ -1,92 +1,68 @@
-"""A JPEG slide to features on the CPU, end to end: against the usual loop, and against LazySlide if it is installed."""
+"""Square millimetres a second: the whole `pathtool ihc run`, report included, against the usual loop's encoding alone.
 
-from functools import partial
-from importlib.util import find_spec
+The slide is 200 mm2 of JPEG tiles at 0.5 um a pixel; $SIDE_MM gives it another size. For a CPU with AVX2 alone, set
+ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2 MKL_ENABLE_INSTRUCTIONS=AVX2.
+"""
+
+import os
+import shutil
 
 import openslide
-import timm
-import torch
-from safetensors.torch import save_file
 
 import usual
 from full_size import write_large_slide
-from pathfeat import load_encoder
-from pathio import open_slide
+from pathio import Tiling
 from pathtool.encoding.recipe import Compute, SlideRecipe
-from pathtool.encoding.slides import SlideEncoder
-from workspace import timed, workspace
+from pathtool.ihc.train import train
+from pathtool.phantom.slide import write_slide_cohort
+from workspace import measure, timed, workspace
 
-SIDE = 18
-"""In tiles."""
-BATCHES = (1, 2, 4, 8)
-
-
-def ours(path, precision, cache):
-    compute = Compute("cpu", precision, cache)
-    encoder = SlideEncoder(SlideRecipe(), compute.load(SlideRecipe()), compute)
-    return lambda: encoder.encode(encoder.tiles(open_slide(path))).features
-
-
-def usual_loop(path, network, batch, count):
-    slide = openslide.OpenSlide(path)
-    corners = [(256 * (n % SIDE), 256 * (n // SIDE)) for n in range(count)]
-    tiles = [usual.PREPARE(slide.read_region(corner, 0, (256, 256)).convert("RGB")) for corner in corners]
-    return usual.encode(network, usual.loader(tiles, batch))
-
-
-def lazyslide(path, network, batch, count):
-    """It is given the tiles, so finding tissue is not in its time."""
-    import lazyslide as zs
-    import numpy as np
-    from PIL import Image
-    from shapely import box
-    from wsidata import open_wsi
-    from wsidata.io import add_tissues
-
-    wsi = open_wsi(path, store=None)
-    add_tissues(wsi, "tissues", [box(0, 0, 256 * SIDE, 256 * (count // SIDE))])
-    zs.pp.tile_tissues(wsi, 256, mpp=1.0, slide_mpp=1.0)
-    settings = {"transform": lambda tile: usual.PREPARE(Image.fromarray(np.asarray(tile))), "pbar": False}
-    settings |= {"batch_size": batch} if batch else {}
-    return zs.tl.feature_extraction(wsi, network.eval(), device="cpu", return_features=True, **settings)
+SIDE_MM, TILE_PX, TILE_MM2 = float(os.environ.get("SIDE_MM", 14.2)), 512, 0.256**2
+MODELS = {
+    "default": (SlideRecipe(), "auto"),
+    "int8": (SlideRecipe(), "int8"),
+    "resnet50": (SlideRecipe("resnet50", Tiling()), "fp32"),
+}
+RUNS = {
+    "the defaults": ("default", "auto"),
+    "--precision fp32": ("default", "fp32"),
+    "--precision int8": ("int8", "int8"),
+    "the same network: resnet50, plain grid": ("resnet50", "fp32"),
+}
+if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
+    del RUNS["the defaults"]  # Such a CPU has no bf16, so its default is fp32.
 
 
-def rate(work):
-    features, seconds = timed(work)
-    return features, len(features) / seconds
+def usual_rate(slide, network, batch, count):
+    """It is given the tiles and a loaded network, so neither finding tissue nor starting is in its time."""
+    across = slide.dimensions[0] // TILE_PX
+    corners = [(TILE_PX * (n % across), TILE_PX * (n // across % across)) for n in range(count)]
 
+    def loop():
+        tiles = [usual.PREPARE(slide.read_region(corner, 0, (TILE_PX,) * 2).convert("RGB")) for corner in corners]
+        usual.encode(network, usual.loader(tiles, batch))
 
-def transformers(folder):
-    """The network alone, with random weights."""
-    patches = torch.randint(256, (64, 256, 256, 3), dtype=torch.uint8).numpy()
-    for name in ("swin_tiny_patch4_window7_224", "vit_small_patch16_224"):
-        network = timm.create_model(name, num_classes=0)
-        save_file(network.state_dict(), file := folder / f"{name}.safetensors")
-        inputs = torch.randn(len(patches), 3, 224, 224)
-        plain = {batch: rate(partial(usual.encode, network, inputs.split(batch)))[1] for batch in (64, *BATCHES)}
-        fast = {
-            p: rate(partial(load_encoder(name, {name: file}, "cpu", p).encode, patches))[1] for p in ("fp32", "int8")
-        }
-        print(
-            f"{name}: eager {plain[64]:.1f}, tuned {max(plain.values()):.1f}; ours",
-            *(f"{r:.1f}" for r in fast.values()),
-        )
+    return count * TILE_MM2 / timed(loop)[1]
 
 
 with workspace(__doc__) as (folder, _):
-    write_large_slide(path := folder / "slide.tiff", SIDE * 0.256, 1.0)
-    network, count = usual.TruncatedResNet(), SIDE**2
-    peers = {"the usual loop": (usual_loop, 64)} | ({"LazySlide": (lazyslide, None)} if find_spec("lazyslide") else {})
-    defaults, tuned, found = {}, {}, {}
-    for name, (peer, default) in peers.items():
-        peer(path, network, 2, SIDE)  # Imports and first calls are left out of everyone's time.
-        best = max(BATCHES, key=lambda batch, peer=peer: rate(partial(peer, path, network, batch, 3 * SIDE))[1])
-        found[name], defaults[name] = rate(partial(peer, path, network, default, count))
-        tuned[name] = rate(partial(peer, path, network, best, count))[1]
-        print(f"{name}: {defaults[name]:.1f} tiles a second; {tuned[name]:.1f} in batches of {best}", flush=True)
-    for precision in ("fp32", "int8"):
-        features, speed = rate(ours(path, precision, folder / "cache"))
-        ratios = ", ".join(f"{speed / theirs:.2f}x {name}" for name, theirs in defaults.items())
-        print(f"pathtool {precision}: {speed:.1f}; {ratios}, {speed / max(tuned.values()):.2f}x the fastest tuned")
-        print(f"  least cosine {usual.least_cosine(features, found['the usual loop']):.7f}", flush=True)
-    transformers(folder)
+    if not (path := folder / f"slide-{SIDE_MM:g}.tiff").exists():
+        write_large_slide(path, SIDE_MM)
+    if not (folder / "manifest.csv").exists():
+        write_slide_cohort(folder, 8)
+    for name, (recipe, precision) in MODELS.items():
+        if not (folder / name).exists():
+            train(folder / "manifest.csv", folder / name, None, recipe, Compute("cpu", precision, folder / "training"))
+    slide, network = openslide.OpenSlide(path), usual.TruncatedResNet()
+    area_mm2, count = (slide.dimensions[0] / 2000) ** 2, min(192, (slide.dimensions[0] // TILE_PX) ** 2)
+    usual_rate(slide, network, 2, 4)  # First calls are left out.
+    plain = usual_rate(slide, network, 64, count)
+    tuned = max(usual_rate(slide, network, batch, count // 4) for batch in (1, 2, 4, 8))
+    print(f"{area_mm2:.0f} mm2. The usual loop: {plain:.2f} mm2 a second, and {tuned:.2f} at its best batch size")
+    for name, (model, precision) in RUNS.items():
+        shutil.rmtree(run := folder / "run", ignore_errors=True)
+        options = ["--model", folder / model, "--device", "cpu", "--precision", precision]
+        rate = area_mm2 / measure(name, "ihc", "run", path, *options, "--out", run / "out", "--cache", run / "cache")
+        print(
+            f"  {rate:.2f} mm2 a second: {rate / plain:.1f}x the usual loop, {rate / tuned:.1f}x it tuned", flush=True
+        )

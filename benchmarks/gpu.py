@@ -14,7 +14,7 @@ from pathio.biopsy.patches import cut_biopsy
 from pathio.parallel import usable_cores
 from pathtool.encoding.recipe import Compute, Recipe, SlideRecipe
 from pathtool.encoding.slides import SlideEncoder
-from pathtool.encoding.volumes import BiopsyFeatures
+from pathtool.encoding.volumes import PixelStack, VolumeEncoder
 from workspace import measure, timed, workspace
 
 SLICES = 720
@@ -41,16 +41,20 @@ def main(folder):
     many = np.concatenate([patches] * 50)
     print(f"the encoder alone: {len(many) / timed(lambda: encoder.encode(many))[1]:.0f} patches a second")
 
-    stack = BiopsyFeatures(biopsy, Recipe(), encoder, cache / "api")
-    ours = SLICES * len(patches) / timed(lambda: stack.encode_all(compute))[1]
+    stack = PixelStack(biopsy, VolumeEncoder(Recipe("resnet50"), Compute("cuda", cache=cache / "api")))
+    ours = SLICES * len(patches) / timed(lambda: stack.encode_missing(stack.slices, compute.progress))[1]
     theirs = usual_rate(path)
     print(f"{SLICES * len(patches)} patches from files: {ours:.0f} a second")
     print(f"the usual loop, on a part: {theirs:.0f} a second; ours is {ours / theirs:.1f}x")
 
     write_large_slide(folder / "slide.tiff", 20, 1.0)
-    slides = SlideEncoder(SlideRecipe(), encoder, compute)
-    encoded, seconds = timed(lambda: slides.encode(slides.tiles(open_slide(folder / "slide.tiff"))))
-    print(f"a JPEG slide: {len(encoded.features) / seconds:.0f} tiles a second")
+    slides = SlideEncoder(SlideRecipe(), compute.load(SlideRecipe()), compute)
+    encoded, seconds = timed(lambda: slides.encode(open_slide(folder / "slide.tiff")))
+    print(f"a JPEG slide, as windows: {len(encoded.grid.positions) / seconds:.0f} tiles a second")
+    cells = slides.encoder.encode(patches), Compute("cpu", "fp32").load(SlideRecipe()).encode(patches)
+    print(
+        f"least cosine of its cells with the CPU's: {usual.least_cosine(*(c.reshape(len(c), -1) for c in cells)):.6f}"
+    )
 
     measure("demo triage", "demo", "triage", "--out", folder / "demo")
     run = ["triage", "run", path, "--model", folder / "demo/triage/model", "--out", folder / "results", "--overwrite"]
