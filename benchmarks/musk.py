@@ -4,11 +4,11 @@ import importlib.util
 from collections import defaultdict
 
 import numpy as np
-import torch
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from mil3d import MILClassifier, pad_bags
+from mil3d import MILClassifier
+from mil_peers import torchmil_risks
 from workspace import workspace
 
 
@@ -17,23 +17,7 @@ def ours(training, labels, test, seed):
 
 
 def theirs(training, labels, test, seed):
-    """Its default attention, on one ReLU layer and standardised features; Adam, 50 epochs, batches of 8."""
-    from torchmil.models import ABMIL
-
-    torch.manual_seed(seed)
-    pooled, width = np.vstack(training), training[0].shape[1]
-    (x, mask), (test_x, test_mask) = (
-        (part[:, 0] for part in pad_bags([(bag - pooled.mean(0)) / (pooled.std(0) + 1e-6) for bag in bags]))
-        for bags in (training, test)
-    )
-    model = ABMIL((width,), gated=True, feat_ext=torch.nn.Sequential(torch.nn.Linear(width, 128), torch.nn.ReLU()))
-    optimiser, y = torch.optim.Adam(model.parameters(), 1e-3), torch.tensor(labels).float()
-    for _ in range(50):
-        for rows in torch.randperm(len(x)).split(8):
-            optimiser.zero_grad()
-            sum(model.compute_loss(y[rows], x[rows], mask[rows])[1].values()).backward()
-            optimiser.step()
-    return model.eval()(test_x, test_mask).sigmoid().detach().numpy()
+    return torchmil_risks("ABMIL", training, labels, test, seed, epochs=50)[:, -1]
 
 
 with workspace(__doc__, table="MUSK1 as CSV: bag, label, then the features") as (_, given):

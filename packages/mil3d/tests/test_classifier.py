@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict
 
-from mil3d import POOLINGS, Augmented, Mil3dError, MILClassifier, fit_many
+from mil3d import POOLINGS, Augmented, Mil3dError, MILClassifier, fit_many, pad_bags
 from mil3d.many import fit_together
 
 
@@ -24,7 +27,7 @@ def cohort(count=40, classes=2, depth=None, seed=0):
     return bags, labels
 
 
-def small(pooling="centred", **more):
+def small(pooling="hybrid", **more):
     return MILClassifier(pooling, hidden=16, attention=8, learning_rate=1e-2, random_state=0).set_params(**more)
 
 
@@ -39,7 +42,7 @@ def test_it_works_inside_scikit_learn_with_three_named_classes():
     bags, labels = cohort(60, classes=3)
     names = np.array(["low", "high", "higher"])[labels]
     assert (cross_val_predict(small(), bags, names, cv=3) == names).mean() > 0.85
-    search = GridSearchCV(small(), {"learning_rate": [1e-9, 1e-2]}, cv=2, scoring="roc_auc").fit(*cohort())
+    search = GridSearchCV(small(linear=0), {"learning_rate": [1e-9, 1e-2]}, cv=2, scoring="roc_auc").fit(*cohort())
     assert search.best_params_ == {"learning_rate": 1e-2}
     with pytest.raises(NotFittedError):
         clone(search.best_estimator_).predict(bags)
@@ -86,9 +89,10 @@ def test_training_draws_variants_and_prediction_takes_the_plain_one():
     np.testing.assert_array_equal(model.predict_proba(variants), model.predict_proba(noise))
 
 
-def test_each_slices_evidence_adds_up_to_the_logits():
+@pytest.mark.parametrize("pooling", ["weighted", "hybrid"])
+def test_each_slices_evidence_adds_up_to_the_logits(pooling):
     bags, labels = cohort(depth=3)
-    for found in small("weighted", epochs=2, temperature=2.0).fit(bags, labels).explain(bags[:3]):
+    for found in small(pooling, epochs=2, temperature=2.0).fit(bags, labels).explain(bags[:3]):
         np.testing.assert_allclose(torch.tensor(found.evidence.sum(0)).softmax(0), found.probabilities, atol=1e-6)
 
 
@@ -128,15 +132,114 @@ def test_a_bad_bag_is_named(bad, message):
             use()
 
 
-def test_one_class_is_refused():
-    with pytest.raises(Mil3dError, match="two classes"):
-        small().fit(cohort(4)[0], [1] * 4)
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([1] * 24, "two classes"),
+        *((["a", "b", gap] * 8, "missing for 8 of the bags, first for bag 2") for gap in (np.nan, None, "", "nan")),
+        ([0, 1, np.nan] * 8, "missing"),
+        (np.linspace(0, 1, 24), "MILRegressor"),
+        (np.random.default_rng(0).integers(1, 40, 24), "MILSurvival"),
+        (np.zeros(24, [("event", bool), ("time", float)]), "MILSurvival"),
+    ],
+)
+def test_what_are_not_classes_is_refused(labels, message):
+    with pytest.raises(Mil3dError, match=message):
+        small().fit(cohort(24)[0], labels)
+
+
+def test_an_interrupted_fit_leaves_the_model_as_it_was():
+    (bags, labels), reads = cohort(), iter(range(5))
+
+    def tiring():
+        if next(reads, None) is None:
+            raise KeyboardInterrupt
+        return bags[1]
+
+    fresh, fitted = small(), small().fit(bags, labels)
+    before = fitted.predict_proba(bags)
+    for model in (fresh, fitted):
+        reads = iter(range(5))
+        with pytest.raises(KeyboardInterrupt):
+            model.fit([bags[0], tiring, *bags[2:]], np.arange(40) % 3)
+    np.testing.assert_array_equal(fitted.predict_proba(bags), before)
+    assert fitted.classes_.tolist() == [0, 1]
+    with pytest.raises(NotFittedError):
+        fresh.predict(bags)
+
+
+@pytest.mark.parametrize("settings", [{}, {"epochs": 1, "batch_size": 40}])
+def test_a_fit_that_diverges_is_refused(settings):
+    with pytest.raises(Mil3dError, match="diverged"):
+        small(learning_rate=1e30, **settings).fit(*cohort())
+
+
+def test_a_file_holds_the_parameters_that_its_weights_were_fitted_with(tmp_path):
+    bags, labels = cohort(depth=3)
+    model = small(epochs=1, class_weight={1: 2.0}).fit(bags, labels)
+    fitted = model.get_params()
+    model.set_params(pooling="weighted", hidden=4, members=3, linear=0.1, temperature=2.0).save(tmp_path / "m")
+    loaded = MILClassifier.load(tmp_path / "m")
+    assert loaded.get_params() == fitted | {"temperature": 2.0}
+    assert loaded.history_ == model.history_
+    np.testing.assert_array_equal(loaded.predict_proba(bags), model.predict_proba(bags))
+
+
+@pytest.mark.parametrize("pooling", ["centred", "rnn"])
+def test_a_model_of_format_1_keeps_its_pooling_and_its_answers(pooling, tmp_path):
+    folder = Path(__file__).with_name("released")
+    answers = json.loads((folder / "answers.json").read_text())
+    bags, old = list(np.array(answers["bags"])), MILClassifier.load(folder / f"{pooling}.safetensors")
+    old.save(tmp_path / "m")
+    for model in (old, MILClassifier.load(tmp_path / "m")):
+        assert model.pooling == pooling
+        np.testing.assert_allclose(model.predict_risk(bags), answers[pooling]["risk"], atol=1e-6)
+        np.testing.assert_allclose(model.risk_profile(bags[1], [0, 40, 80]), answers[pooling]["profile"], atol=1e-6)
+
+
+@pytest.mark.parametrize("pooling", sorted(set(POOLINGS) - {"hybrid"}))
+def test_every_other_pooling_is_its_network_alone(pooling):
+    bags, labels = cohort(8, depth=3)
+    model = small(pooling, epochs=1).fit(bags, labels)
+    plain = small(pooling, epochs=1, linear=0, jitter=0).fit(bags, labels).networks_[0](*pad_bags(bags))
+    np.testing.assert_allclose(model.predict_proba(bags), plain.softmax(1).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "weights", "expected"),
+    [("balanced", (1, 1), 0.5), (None, (1, 1), 0.25), ({1: 9}, (1, 1), 0.75), (None, (1, 9), 0.75)],
+)
+def test_weights_set_the_odds_of_bags_that_tell_nothing(class_weight, weights, expected):
+    bags, labels = [np.ones((2, 3))] * 32, (np.arange(32) % 4 == 0).astype(int)
+    model = small(class_weight=class_weight).fit(bags, labels, sample_weight=np.array(weights)[labels])
+    assert model.predict_risk(bags[:1])[0] == pytest.approx(expected, abs=0.03)
+
+
+def test_a_bag_of_no_weight_is_left_out():
+    bags, labels = cohort(24)
+    weighted = small(epochs=2).fit(bags, np.r_[labels[:20], [2] * 4], sample_weight=np.arange(24) < 20)
+    without = small(epochs=2).fit(bags[:20], labels[:20])
+    np.testing.assert_array_equal(weighted.predict_proba(bags), without.predict_proba(bags))
+
+
+def test_the_history_has_each_members_falling_loss():
+    history = small(epochs=4, members=2, batch_size=8, dropout=0.0).fit(*cohort(44)).history_
+    assert (history["member"], history["epoch"]) == ([0] * 4 + [1] * 4, [1, 2, 3, 4] * 2)
+    assert history["loss"][3] < 0.7 * history["loss"][0]
+
+
+def test_the_defaults_find_one_patch_in_a_hundred():
+    random, labels = np.random.default_rng(0), np.arange(200) % 2
+    bags = random.normal(size=(200, 100, 32)) + 0.3 * random.normal(size=(200, 1, 32))
+    bags[:, 0] += 1.5 * labels[:, None]
+    model = MILClassifier(random_state=0).fit(list(bags[:100]), labels[:100])
+    assert roc_auc_score(labels[100:], model.predict_risk(list(bags[100:]))) > 0.97
 
 
 @pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 )
-@pytest.mark.parametrize("pooling", ["centred", "rnn", "none"])
+@pytest.mark.parametrize("pooling", ["hybrid", "rnn", "none"])
 def test_folds_trained_together_equal_those_trained_alone(pooling, device):
     bags, labels = cohort(24, depth=3)
     model, sets = small(pooling, dropout=0.0, epochs=3, members=2, device=device), [np.arange(16), np.arange(8, 24)]

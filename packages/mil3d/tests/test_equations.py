@@ -42,7 +42,12 @@ def by_the_paper(network, pooling, slices):
 
     def z_of(x):
         h = np.maximum(x.astype(np.float64) @ p["attention.embed.weight"].T + p["attention.embed.bias"], 0)
-        return softmax((np.tanh(h @ V.T) / (1 + np.exp(-h @ U.T))) @ W) @ h  # Eq. 1, 2
+        z = softmax((np.tanh(h @ V.T) / (1 + np.exp(-h @ U.T))) @ W) @ h  # Eq. 1, 2
+        return (
+            z / 2 + np.sqrt(h.var(0) + (h**2).mean(0) * (1 - 1 / len(h)) * 0.25 / 0.75 + 1e-3)
+            if pooling == "hybrid"
+            else z
+        )
 
     k = len(slices) // 2
     z = {i: z_of(x) for i, x in enumerate(slices) if x is not None}
@@ -65,7 +70,7 @@ def by_the_paper(network, pooling, slices):
         inner = np.tanh(Z @ p["pooling.scorer.0.weight"].T + p["pooling.scorer.0.bias"])
         context = softmax(inner @ p["pooling.scorer.2.weight"][0]) @ Z
     else:  # Eq. 3, 4
-        beta = 1 + 100 * p["pooling.centre"] if pooling == "centred" else 0
+        beta = 1 + 100 * p["pooling.centre"] if pooling in ("centred", "hybrid") else 0
         context = softmax(Z @ p["pooling.scorer.weight"][0] + beta * (np.array(list(z)) == k)) @ Z
     return p["classifier.weight"] @ context + p["classifier.bias"]  # Eq. 5
 

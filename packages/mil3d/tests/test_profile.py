@@ -1,4 +1,6 @@
+from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -78,7 +80,28 @@ def test_chosen_sections_have_tissue_and_keep_their_distance(slices, top, gap):
     assert bool(chosen) == profile.patches.any()
     assert len(set(chosen)) == len(chosen) <= top
     assert profile.patches[chosen].all()
-    assert (np.diff(np.sort(profile.depths_um[chosen])) >= gap - 1e-6).all()
+    for upper, lower in pairwise(sorted(chosen)):
+        if 20 * (lower - upper) < gap - 1e-6:
+            assert np.nanmin(profile.risk[upper:lower]) <= profile.risk[[upper, lower]].min() / 2 + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("risks", "expected"),
+    [
+        ([0.95, 0.1, 0.9, 0.02, 0.03], [0, 2]),
+        ([0.95, 0.7, 0.9, 0.02, 0.03], [0, 4]),  # One lesion with a dip.
+        ([0.95, 0.01, 0.1, 0.02, 0.03], [0, 4]),  # A ripple.
+    ],
+)
+def test_a_separate_peak_is_offered_however_near(risks, expected):
+    profile = profile_of(risks, [9] * 5)
+    assert choose_sections(profile, top=2) == expected
+    numbers = replace(profile, risk=50 * profile.risk - 9, own_risk=50 * profile.risk - 9, is_probability=False)
+    assert choose_sections(numbers, top=2) == expected
+
+
+def test_a_torn_slice_does_not_split_a_lesion():
+    assert choose_sections(profile_of([0.95, 0.1, 0.9, 0.02, 0.03], [9, 1, 9, 9, 9]), top=2) == [0, 4]
 
 
 @given(st.floats(0.5, 200), st.integers(1, 200), st.sampled_from([1, 2, 4, 8]))

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 _GAIN = 4.0
 """Eq. 1's w is this times the stored weights, so that it learns that much faster. Otherwise attention is still
 nearly flat when a small cohort has been memorised, and one bad patch among a hundred is averaged away."""
+_LEAST_VARIANCE = 1e-3
+"""A square root has no finite gradient at 0."""
 
 
 class Slices(NamedTuple):
@@ -31,10 +33,16 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 
 
 class GatedAttention(nn.Module):
-    """h_j = ReLU(W x_j + b); a_j = softmax_j(w . (tanh(V h_j) * sigmoid(U h_j))) (Eq. 1); z = sum a_j h_j (Eq. 2)."""
+    """h_j = ReLU(W x_j + b); a_j = softmax_j(w . (tanh(V h_j) * sigmoid(U h_j))) (Eq. 1); z = sum a_j h_j (Eq. 2).
 
-    def __init__(self, features: int, hidden: int = 512, attention: int = 256, dropout: float = 0.0) -> None:
+    With `deviation`, which is ours, z = sum a_j h_j / 2 + the standard deviation of h_j over the slice's patches.
+    """
+
+    def __init__(
+        self, features: int, hidden: int = 512, attention: int = 256, dropout: float = 0.0, deviation: bool = False
+    ) -> None:
         super().__init__()
+        self.deviation = deviation
         self.embed = nn.Linear(features, hidden)
         self.dropout = nn.Dropout(dropout)
         self.gates = nn.Linear(hidden, 2 * attention, bias=False)  # V above U, for one matrix product.
@@ -49,20 +57,29 @@ class GatedAttention(nn.Module):
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
         """Padded (..., patches, features) and (..., patches) to slices and attention (..., patches)."""
         hidden, scores = self.patches(torch.where(mask.unsqueeze(-1), features, 0))
-        return _attend(hidden, scores, mask)
+        return self._attend(hidden, scores, mask)
 
     def packed(self, features: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
         """As `forward`, given only the real patches, (mask.sum(), features), so no work goes on padding."""
         hidden, scores = self.patches(features)
         if len(features) == mask.numel():
-            return _attend(hidden.view(*mask.shape, -1), scores.view(mask.shape), mask)
+            return self._attend(hidden.view(*mask.shape, -1), scores.view(mask.shape), mask)
         where = (mask,)
         padded = hidden.new_zeros(*mask.shape, hidden.shape[-1]).index_put_(where, hidden)
-        return _attend(padded, scores.new_zeros(mask.shape).index_put_(where, scores), mask)
+        return self._attend(padded, scores.new_zeros(mask.shape).index_put_(where, scores), mask)
 
-
-def _attend(hidden: Tensor, scores: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
-    attention = masked_softmax(scores, mask)
-    vectors = (attention.unsqueeze(-2) @ hidden).squeeze(-2)
-    log_mass = scores.masked_fill(~mask, torch.finfo(scores.dtype).min).logsumexp(-1)
-    return Slices(vectors, log_mass, mask.any(-1)), attention
+    def _attend(self, hidden: Tensor, scores: Tensor, mask: Tensor) -> tuple[Slices, Tensor]:
+        attention = masked_softmax(scores, mask)
+        vectors = (attention.unsqueeze(-2) @ hidden).squeeze(-2)
+        if self.deviation:
+            share = 1 / mask.sum(-1, keepdim=True).clamp(min=1).to(hidden.dtype)
+            even = (mask * share).unsqueeze(-2)
+            squares = (even @ hidden.square()).squeeze(-2)
+            variance = squares - (even @ hidden).squeeze(-2).square()
+            if (
+                not self.training
+            ):  # Dropout keeps the mean but adds this to the variance, and the last layer expects it.
+                variance = variance + squares * (1 - share) * self.dropout.p / (1 - self.dropout.p)
+            vectors = vectors / 2 + (variance.relu() + _LEAST_VARIANCE).sqrt()
+        log_mass = scores.masked_fill(~mask, torch.finfo(scores.dtype).min).logsumexp(-1)
+        return Slices(vectors, log_mass, mask.any(-1)), attention

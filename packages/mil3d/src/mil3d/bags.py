@@ -1,6 +1,6 @@
 """The forms a bag may take, checked and brought to one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,11 +23,39 @@ class Augmented:
     features: ArrayLike
 
 
+@dataclass(frozen=True, eq=False)
+class Located:
+    """A slice whose patches have places, which `explain` gives back beside their attention."""
+
+    features: ArrayLike | Augmented
+    coordinates: ArrayLike
+    """(patches, 2): x and y, in any unit."""
+
+
+def loaded(bag: Any) -> Any:
+    """A bag with each function in it replaced by what it returns."""
+    bag = bag() if callable(bag) else bag
+    return [item() if callable(item) else item for item in bag] if isinstance(bag, list | tuple) else bag
+
+
+def coordinates_of(bag: Any, slices: int) -> list[NDArray[Any] | None]:
+    """For each slice of a loaded bag's window, its patches' coordinates, or None."""
+    items = [*(bag if isinstance(bag, list | tuple) else [bag]), *[None] * slices][:slices]
+    return [np.asarray(item.coordinates) if isinstance(item, Located) else None for item in items]
+
+
 def as_slice(item: Any, name: str, width: int | None = None) -> Slice | None:
     """One slice's features, or None if it has no patches."""
     item = item() if callable(item) else item
     if item is None:
         return None
+    if isinstance(item, Located):
+        features, shape = as_slice(item.features, name, width), np.shape(item.coordinates)
+        if features is not None and shape != (len(features), 2):
+            raise Mil3dError(
+                f"{name} has {len(features)} patches, but coordinates of shape {shape}. Give x, y for each."
+            )
+        return features
     source = item.features if isinstance(item, Augmented) else item
     try:
         array = np.asarray(source.detach().float().cpu() if torch.is_tensor(source) else source, np.float32)
@@ -82,7 +110,7 @@ class Bags:
         if len(self._bags) == 0:
             raise Mil3dError("There are no bags.")
         self._checked: dict[int, Window] = {}
-        first = as_window(self._bags[0], "Bag 0", width)
+        first = as_window(self._bags[0], _name(self._bags[0], 0), width)
         self.width: int = next(item.shape[2] for item in first if item is not None)
 
     def __len__(self) -> int:
@@ -92,8 +120,24 @@ class Bags:
         if index in self._checked:
             return self._checked[index]
         bag = self._bags[index]
-        window = as_window(bag, f"Bag {index}", self.width)
+        window = as_window(bag, _name(bag, index), self.width)
         lazy = callable(bag) or (isinstance(bag, list | tuple) and any(map(callable, bag)))
         if isinstance(self._bags, list | tuple) and not lazy and not isinstance(bag, np.memmap):
             self._checked[index] = window
         return window
+
+    def plain(self, index: int) -> list[NDArray[np.float32] | None]:
+        """A bag without its variants."""
+        return [None if item is None else item[:, 0] for item in self[index]]
+
+    def with_coordinates(self) -> Iterator[tuple[Window, list[NDArray[Any] | None]]]:
+        """Each bag in turn, read once."""
+        for index in range(len(self)):
+            bag = self._bags[index]
+            content = loaded(bag)
+            window = as_window(content, _name(bag, index), self.width)
+            yield window, coordinates_of(content, len(window))
+
+
+def _name(bag: Any, index: int) -> str:
+    return f"Bag {index} ({bag.path})" if hasattr(bag, "path") else f"Bag {index}"

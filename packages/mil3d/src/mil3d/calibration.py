@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.linear_model import LogisticRegression
 
 _LEAST_SLOPE = 0.05
 
@@ -70,6 +69,8 @@ class Platt:
         Platt's softened targets keep a cohort that separates perfectly from giving certainty. The slope stays
         above zero, so the order of scores is kept.
         """
+        from sklearn.linear_model import LogisticRegression  # Slow to import, and applying a fit does not need it.
+
         values, actual = np.asarray(scores, np.float64), np.asarray(truth, bool)
         positives, negatives = actual.sum(), (~actual).sum()
         targets = np.where(actual, (positives + 1) / (positives + 2), 1 / (negatives + 2))

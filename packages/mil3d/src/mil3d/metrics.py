@@ -114,3 +114,20 @@ def reader_kappa(readings: Sequence[Mapping[str, Any]]) -> float | None:
     observed = ((counts * (counts - 1)).sum(1) / (readers * (readers - 1))).mean()
     chance = np.square((counts / readers[:, np.newaxis]).mean(0)).sum()
     return float((observed - chance) / (1 - chance))
+
+
+def concordance(event: ArrayLike, time: ArrayLike, risk: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """Harrell's index: of the pairs whose order is known, the share in which the earlier event has the higher risk.
+
+    Equal risks count a half. A time censored at the moment of another's event is the later of the two.
+    """
+    happened, times, risks = np.asarray(event, bool), np.asarray(time, np.float64), np.asarray(risk, np.float64)
+    weight = np.ones(len(times)) if weights is None else np.asarray(weights, np.float64)
+    agreeing = pairs = 0.0
+    for first in np.flatnonzero(happened):
+        later = weight[first] * weight * ((times > times[first]) | ((times == times[first]) & ~happened))
+        agreeing += later @ (1 + np.sign(risks[first] - risks)) / 2
+        pairs += later.sum()
+    if not pairs:
+        raise Mil3dError("No event comes before another bag's time, so there is no concordance. Give more bags.")
+    return float(agreeing / pairs)

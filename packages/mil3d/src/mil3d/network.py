@@ -31,7 +31,7 @@ class MILNetwork(nn.Module):
         super().__init__()
         if pooling not in POOLINGS:
             raise Mil3dError(f"There is no pooling {pooling!r}. Give one of: {', '.join(POOLINGS)}.")
-        self.attention = GatedAttention(features, hidden, attention, dropout)
+        self.attention = GatedAttention(features, hidden, attention, dropout, POOLINGS[pooling].deviation)
         self.pooling = POOLINGS[pooling](hidden)
         self.classifier = nn.Linear(self.pooling.width, classes)
 
@@ -71,5 +71,5 @@ def pack(windows: Sequence[Sequence[Patches | None]]) -> tuple[Tensor, Tensor]:
 def pad_bags(bags: Sequence[Any]) -> tuple[Tensor, Tensor]:
     """Ragged bags as the `features` and `mask` that `MILNetwork` takes."""
     checked = Bags(bags)
-    packed, mask = pack([[None if s is None else s[:, 0] for s in checked[i]] for i in range(len(checked))])
+    packed, mask = pack([checked.plain(i) for i in range(len(checked))])
     return packed.new_zeros(*mask.shape, checked.width).index_put_((mask,), packed), mask

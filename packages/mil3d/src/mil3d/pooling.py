@@ -15,6 +15,8 @@ class DepthPooling(nn.Module):
 
     own_loss = 0.0
     """The share of the training loss that is on the slice of interest without its neighbours."""
+    deviation = False
+    """Whether a slice's vector also says how much its patches differ: see `GatedAttention`."""
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
@@ -87,6 +89,16 @@ class CentredPooling(WeightedPooling):
         return super().scores(slices) + (1 + self._PACE * self.centre) * _is_centre(slices)
 
 
+class HybridPooling(CentredPooling):
+    """`centred`, on vectors that join attention with the patches' standard deviation.
+
+    Attention can learn a small cohort by heart, and the deviation gives it less to do. The estimators add a
+    linear path to this pooling.
+    """
+
+    deviation = True
+
+
 class TanhPooling(WeightedPooling):
     """r_i = softmax_i(w . tanh(W z_i + b)), with W halving the width: the scorer of CARP3D's successor."""
 
@@ -126,4 +138,5 @@ POOLINGS: dict[str, type[DepthPooling]] = {
     "weighted": WeightedPooling,
     "tanh": TanhPooling,
     "centred": CentredPooling,
+    "hybrid": HybridPooling,
 }

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from mil3d.attention import Slices
 from mil3d.bags import as_slice
 from mil3d.errors import Mil3dError
+from mil3d.linear import LinearPath
 from mil3d.network import MILNetwork, Patches, pack
 from mil3d.scaling import FeatureRange
 from mil3d.windows import MISSING
@@ -38,28 +38,44 @@ class DepthProfile:
     """Each slice's attention on its patches, as the members' mean."""
     read: NDArray[np.bool_]
     """False for the slices that a search skipped."""
+    is_probability: bool = True
+    """False if the risks are a regressor's numbers or a survival model's log hazards."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """The parts of a fitted model."""
+
+    networks: Sequence[MILNetwork]
+    linear: LinearPath | None
+    scaling: FeatureRange
+    risk_of: Callable[[NDArray[np.float64]], NDArray[np.float64]]
+    """From outputs, (..., outputs)."""
+    is_probability: bool
 
 
 @torch.inference_mode()
 def slide_window(
-    networks: Sequence[MILNetwork],
-    scaling: FeatureRange,
+    scorer: Scorer,
     slices: Iterable[Any],
     depths_um: NDArray[np.float64],
     windows: NDArray[np.intp],
     read: NDArray[np.bool_],
-    risk_of: Callable[[Tensor], NDArray[np.float64]],
 ) -> DepthProfile:
-    """`windows` indexes each slice's neighbours; `risk_of` turns logits into risk."""
+    """`windows` indexes each slice's neighbours."""
+    networks, linear, scaling = scorer.networks, scorer.linear, scorer.scaling
     count, like = len(depths_um), networks[0].classifier.weight
     vectors = like.new_zeros(len(networks), count, networks[0].attention.embed.out_features)
     log_mass = like.new_zeros(len(networks), count)
     patches, unfamiliar = np.zeros((2, count), np.intp)
     attention = [np.zeros(0, np.float32)] * count
+    terms = np.zeros((count, 2, len(like)))
     for group in _groups(slices, count, len(scaling.mean)):
         indices = list(group)
         patches[indices] = [len(features) for features in group.values()]
         unfamiliar[indices] = [scaling.unfamiliar(features).sum() for features in group.values()]
+        if linear:
+            terms[indices] = [linear.terms(features) for features in group.values()]
         packed, mask = (part.to(like.device) for part in pack([[features] for features in group.values()]))
         shares = like.new_zeros(mask.shape)
         for member, network in enumerate(networks):
@@ -69,18 +85,24 @@ def slide_window(
         for index, row in zip(indices, shares[:, 0].cpu().numpy(), strict=True):
             attention[index] = row[: patches[index]]
 
-    present = torch.from_numpy(patches > 0).to(like.device)
-    risk, own = np.full((2, len(networks), count), np.nan)
+    present = (patches[windows] > 0) & (windows != MISSING)
+    outputs, alone = np.full((2, len(networks), count, len(like)), np.nan)
     scored = np.flatnonzero(patches)
     for start in range(0, len(scored), _WINDOWS_AT_ONCE):
         centres = scored[start : start + _WINDOWS_AT_ONCE]
-        around = torch.from_numpy(windows[centres]).to(like.device)
+        around, there = (torch.from_numpy(part[centres]).to(like.device) for part in (windows, present))
         for member, network in enumerate(networks):
-            window = Slices(vectors[member, around], log_mass[member, around], present[around] & (around != MISSING))
-            risk[member, centres] = risk_of(network.classify(window))
-            own[member, centres] = risk_of(network.classify_alone(window.centre()))
+            window = Slices(vectors[member, around], log_mass[member, around], there)
+            outputs[member, centres] = network.classify(window).cpu().numpy()
+            alone[member, centres] = network.classify_alone(window.centre()).cpu().numpy()
+    if linear:
+        evidence = linear.evidence(terms[windows[scored]], present[scored])
+        outputs[:, scored], alone = linear.blend(outputs[:, scored], evidence.sum(1)), linear.blend(alone, terms.sum(1))
+    risk, own = scorer.risk_of(outputs), scorer.risk_of(alone).mean(0)
     risk[:, ~(read[windows] | (windows == MISSING)).all(1)] = np.nan
-    return DepthProfile(depths_um, risk.mean(0), own.mean(0), risk.std(0), patches, unfamiliar, attention, read)
+    return DepthProfile(
+        depths_um, risk.mean(0), own, risk.std(0), patches, unfamiliar, attention, read, scorer.is_probability
+    )
 
 
 def _groups(slices: Iterable[Any], count: int, width: int) -> Iterator[dict[int, Patches]]:

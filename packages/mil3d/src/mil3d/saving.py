@@ -13,7 +13,7 @@ from torch import Tensor
 from mil3d.errors import Mil3dError
 from mil3d.files import whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_model(path: Path, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
@@ -37,7 +37,10 @@ def read_model(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         raise Mil3dError(f"{path}: was saved by a newer version. Upgrade mil3d.")
     if header["sha256"] != _digest(header["description"], state):
         raise Mil3dError(f"{path}: is damaged (its checksum is wrong). Copy or train it again.")
-    return json.loads(header["description"]), state
+    description = json.loads(header["description"])
+    if header["format_version"] == 1:
+        description |= {"kind": "MILClassifier", "history": {"member": [], "epoch": [], "loss": []}}
+    return description, state
 
 
 def _digest(text: str, state: Mapping[str, Tensor]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mil3d.classifier import MILClassifier
+from mil3d.estimator import MILEstimator
 from mil3d.profile import DepthProfile
 from mil3d.sections import choose_sections
 from mil3d.windows import MISSING, window_indices, window_offsets
@@ -26,19 +26,19 @@ def first_pass(depths_um: NDArray[np.float64], spacing_um: float) -> list[int]:
     return sorted(set(np.searchsorted((depths_um[1:] + depths_um[:-1]) / 2, lattice).tolist()))
 
 
-def most_read(model: MILClassifier, depths_um: ArrayLike) -> int:
+def most_read(model: MILEstimator, depths_um: ArrayLike) -> int:
     """How many slices a search reads at most."""
     depths = np.asarray(depths_um, np.float64)
     coarse = first_pass(depths, _spacing_um(model))
     return min(len(depths), max(int(SHARE * len(depths)), len(coarse) + _FEWEST_REFINED))
 
 
-def _spacing_um(model: MILClassifier) -> float:
+def _spacing_um(model: MILEstimator) -> float:
     return model.reach_um / max(model.neighbours, 1)
 
 
 def search_profile(
-    model: MILClassifier,
+    model: MILEstimator,
     read: Callable[[list[int]], Iterable[Any]],
     depths_um: ArrayLike,
     choose: Callable[[DepthProfile], list[int]] = choose_sections,

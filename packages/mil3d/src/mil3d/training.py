@@ -4,21 +4,22 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from mil3d.attention import Slices
 from mil3d.bags import Bags, Slice, Window
+from mil3d.errors import Mil3dError
 from mil3d.network import MILNetwork, Patches, pack
+from mil3d.objectives import Floats, Objective
 from mil3d.scaling import FeatureRange
 
-_SAMPLE_PATCHES = 20_000
-_DEFAULT_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 15, 100, 50
+_DEFAULT_EPOCHS, _MOST_EPOCHS = 8, 50
+DIVERGED = "Training diverged: the model is no longer finite. Lower `learning_rate`, and check the features' range."
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,15 @@ class Schedule:
     weight_decay: float
     max_patches: int | None
     centre_only: bool
+    fewest_steps: int
 
     def steps(self, bags: int) -> int:
         """By default a small cohort is passed over more often, or training would stop before it had begun."""
         steps = math.ceil((self.epochs or _DEFAULT_EPOCHS) * bags / self.batch_size)
         return (
-            steps if self.epochs else max(steps, min(_FEWEST_STEPS, math.ceil(_MOST_EPOCHS * bags / self.batch_size)))
+            steps
+            if self.epochs
+            else max(steps, min(self.fewest_steps, math.ceil(_MOST_EPOCHS * bags / self.batch_size)))
         )
 
 
@@ -44,10 +48,22 @@ class Member:
 
     network: MILNetwork
     rows: NDArray[np.intp]
-    """Which of the bags."""
-    targets: NDArray[np.intp]
+    """Which of the bags. `objective` has a row for each."""
+    objective: Objective
     scaling: FeatureRange
+    jitter: NDArray[np.float32]
+    """(features,): the standard deviation of a random offset, which all of a bag's patches share."""
     seed: int
+
+
+class Batch(NamedTuple):
+    features: Tensor
+    """Packed: (patches, features)."""
+    mask: Tensor
+    origins: Tensor
+    """(bags, features): what to subtract from each bag's patches. It is the mean, less that bag's jitter."""
+    targets: Tensor
+    weights: Tensor
 
 
 @contextmanager
@@ -59,33 +75,24 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def survey_features(bags: Bags, random: np.random.Generator) -> FeatureRange:
-    """Check every bag, and take the features' range from an equal sample of each."""
-    share, sample = max(1, _SAMPLE_PATCHES // len(bags)), []
-    for index in range(len(bags)):
-        slices = [item for item in bags[index] if item is not None]
-        sample += [item[random.permutation(len(item))[: math.ceil(share / len(slices))], 0] for item in slices]
-    return FeatureRange.fit(np.concatenate(sample))
-
-
-def batches(
-    bags: Bags | Sequence[Window], member: Member, schedule: Schedule, steps: int
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Packed features, mask and targets for each step, with every class drawn equally often."""
-    targets, random = member.targets, np.random.default_rng(member.seed)
-    total, classes = steps * schedule.batch_size, np.unique(targets)
+def batches(bags: Bags | Sequence[Window], member: Member, schedule: Schedule, steps: int) -> Iterator[Batch]:
+    """A batch for each step, with every stratum drawn equally often."""
+    objective, random = member.objective, np.random.default_rng(member.seed)
+    total, sizes = steps * schedule.batch_size, np.bincount(objective.strata)
+    each = math.ceil(total / len(sizes))
     queues = []
-    for label in classes:
-        members = np.flatnonzero(targets == label)
-        passes = math.ceil(total / len(classes) / len(members))
-        queues.append(np.concatenate([random.permutation(members) for _ in range(passes)]))
-    order = np.column_stack([queue[: math.ceil(total / len(classes))] for queue in queues]).ravel()[:total]
-    for chosen in order.reshape(-1, schedule.batch_size):
-        windows = [bags[int(index)] for index in chosen]
+    for stratum, size in enumerate(sizes):
+        rows = np.flatnonzero(objective.strata == stratum)
+        queues.append(np.concatenate([random.permutation(rows) for _ in range(math.ceil(each / size))])[:each])
+    targets = torch.from_numpy(objective.targets).float()
+    weights = torch.from_numpy(objective.weights * (sizes / sizes.mean())[objective.strata]).float()
+    for chosen in np.column_stack(queues).ravel()[:total].reshape(-1, schedule.batch_size):
+        windows = [bags[index] for index in member.rows[chosen].tolist()]
         if schedule.centre_only:
             windows = [[window[len(window) // 2]] for window in windows]
         drawn = [[None if s is None else _draw(s, schedule.max_patches, random) for s in w] for w in windows]
-        yield *pack(drawn), torch.from_numpy(targets[chosen]).long()
+        offsets = member.jitter * random.standard_normal((len(chosen), len(member.jitter)), np.float32)
+        yield Batch(*pack(drawn), torch.from_numpy(member.scaling.mean - offsets), targets[chosen], weights[chosen])
 
 
 def _draw(features: Slice, limit: int | None, random: np.random.Generator) -> Patches:
@@ -97,25 +104,28 @@ def _draw(features: Slice, limit: int | None, random: np.random.Generator) -> Pa
     return drawn
 
 
-def loss_of(network: MILNetwork, windows: Slices, targets: Tensor) -> Tensor:
-    # Smoothing bounds the logits, so risks stay apart near 0 and 1 and gradients never turn denormal.
-    entropy = partial(functional.cross_entropy, target=targets, label_smoothing=0.02)
-    loss, share = entropy(network.classify(windows)), network.pooling.own_loss
+def loss_of(network: MILNetwork, objective: Objective, windows: Slices, targets: Tensor, weights: Tensor) -> Tensor:
+    loss, share = objective.loss(network.classify(windows), targets, weights), network.pooling.own_loss
     if share and windows.present.shape[1] > 1:
-        loss = (1 - share) * loss + share * entropy(network.classify_alone(windows.centre()))
+        loss = (1 - share) * loss + share * objective.loss(network.classify_alone(windows.centre()), targets, weights)
     return loss
 
 
-def optimise(parameters: Iterable[Tensor], losses: Iterable[Tensor], schedule: Schedule, steps: int) -> None:
-    """AdamW, its rate falling to zero over the second half."""
+def optimise(parameters: Iterable[Tensor], losses: Iterable[Tensor], schedule: Schedule, steps: int) -> Floats:
+    """AdamW, its rate falling to zero over the second half. Returns each step's losses."""
     optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     decay = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1.0, 2 * (1 - step / steps)))
+    history = []
     with torch.enable_grad():
         for loss in losses:
             optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.sum().backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             decay.step()
+            history.append(loss.tolist())
+            if not np.isfinite(history[-1]).all():
+                raise Mil3dError(DIVERGED)
+    return np.array(history)
 
 
 @torch.no_grad()
@@ -126,16 +136,20 @@ def take_raw_features(member: Member) -> None:
     embed.bias.sub_(embed.weight @ torch.from_numpy(member.scaling.mean).to(embed.weight.device))
 
 
-def train(member: Member, bags: Bags, schedule: Schedule) -> None:
-    network, steps = member.network.train(), schedule.steps(len(bags))
+def train(member: Member, bags: Bags, schedule: Schedule) -> Floats:
+    """Returns each step's loss."""
+    network, steps = member.network.train(), schedule.steps(len(member.rows))
     device = network.classifier.weight.device
-    mean, scale = (torch.from_numpy(values).to(device) for values in (member.scaling.mean, member.scaling.scale))
+    scale = torch.from_numpy(member.scaling.scale).to(device)
 
-    def loss(features: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
-        slices, _ = network.attention.packed(features.to(device).sub_(mean).div_(scale), mask.to(device))
-        return loss_of(network, slices, targets.to(device))
+    def loss(batch: Batch) -> Tensor:
+        features, mask, origins, targets, weights = (part.to(device) for part in batch)
+        for patches, origin in zip(features.split(batch.mask.sum((1, 2)).tolist()), origins, strict=True):  # type: ignore[no-untyped-call]
+            patches.sub_(origin)
+        slices, _ = network.attention.packed(features.div_(scale), mask)
+        return loss_of(network, member.objective, slices, targets, weights)
 
     with seeded(member.seed, device):
-        losses = (loss(*batch) for batch in batches(bags, member, schedule, steps))
-        optimise(network.parameters(), losses, schedule, steps)
+        losses = optimise(network.parameters(), map(loss, batches(bags, member, schedule, steps)), schedule, steps)
     take_raw_features(member)
+    return losses

@@ -43,12 +43,12 @@ class Table:
 class Learning:
     seed: o.Seed = 0
     pooling: Annotated[
-        Literal["centred", "none", "naive", "average", "rnn", "weighted", "tanh"],
+        Literal["hybrid", "centred", "none", "naive", "average", "rnn", "weighted", "tanh"],
         o.in_panel("Model", help="How a slice and its neighbours are joined."),
-    ] = "centred"
+    ] = "hybrid"
     neighbours: Annotated[int, o.in_panel("Model", min=0, max=16, help="Context slices on each side.")] = 2
     reach_um: Annotated[float, o.in_panel("Model", min=1, help="How far the context reaches on each side.")] = 80.0
-    hidden: Annotated[int, o.in_panel("Model", min=2, help="The network's width; the paper's is 512.")] = 256
+    hidden: Annotated[int, o.in_panel("Model", min=2, help="The network's width; the paper's is 512.")] = 128
     epochs: Annotated[
         int | None, o.in_panel("Model", min=1, help="Passes over the labels. Default: by cohort size.")
     ] = None
@@ -157,7 +157,7 @@ def run(
     model: o.Model,
     out: o.Out,
     top: Annotated[int, typer.Option(min=1, max=50, help="Sections to choose.")] = 3,
-    min_gap_um: Annotated[float, typer.Option(min=0, help="The least distance between them.")] = 60.0,
+    min_gap_um: Annotated[float, typer.Option(min=0, help="The least distance within one peak.")] = 60.0,
     search: Annotated[
         bool, typer.Option("--search", help="Read every 10 um, then refine: faster, but may skip a thinner lesion.")
     ] = False,
