@@ -38,10 +38,14 @@ class Head(nn.Module):
             self.register_buffer(name, torch.empty(0))
 
     def similarity(self, features: Tensor) -> Tensor:
-        return torch.exp(-torch.cdist((features - self.mean) / self.scale, self.centres).square() / len(self.mean))
+        """The squared distance is expanded, so that it takes one product and no copies."""
+        z, rate = (features - self.mean) / self.scale, -1 / len(self.mean)
+        lengths = torch.linalg.vector_norm(self.centres, dim=1).square()
+        exponent = torch.addmm(lengths, z, self.centres.T, beta=rate, alpha=-2 * rate)
+        return exponent.add_(z.square().sum(1, keepdim=True), alpha=rate).clamp_(max=0).exp_()
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.cat([self.similarity(rows) @ self.weights for rows in torch.split(features, 4096)]) + self.bias
+        return torch.cat([self.similarity(rows) @ self.weights for rows in torch.split(features, 512)]) + self.bias
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *more: Any) -> None:
         """Training decides how many centres there are, so the buffers take their sizes from the file."""
