@@ -4,31 +4,26 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from PIL import Image
 
 from pathio import write_pyramid
 from pathtool.files import write_json
 from pathtool.tables.write import write_csv
+from real_tissue_pictures import halves, read_run
 
 SIDE_PX, MPP = 345, 0.5
 ROWS, COLUMNS = 4, 9
 
 
-def write_cohort(patches: Path, folder: Path, half: int, slides: int, shuffled: bool) -> None:
+def write_cohort(patches: Path, folder: Path, half: int, slides: int) -> None:
     """From half of the source patches: `with.csv` and `without.csv`, which differ in having outlines.
 
-    Patches with neighbouring numbers come from one core. Unless `shuffled`, the halves are the low and the
-    high numbers, so the test also has other cores, and probably other patients.
+    Patches with neighbouring numbers come from one core. The halves are the low and the high numbers,
+    so the test also has other cores, and probably other patients.
 
     Every slide is a mosaic of benign or of Gleason 5 patches, with two neighbours replaced: by Gleason 3
     in a requested slide, and by benign or Gleason 5 in a control.
     """
-    ranks = (np.random.default_rng(0).permutation(50) if shuffled else np.arange(50))[25 * half :][:25]
-    sources = {
-        name: [np.asarray(Image.open(files[rank]).convert("RGB")) for rank in ranks]
-        for name in ("Benign", "Gleason5", "Gleason3")
-        for files in [sorted((patches / name).iterdir(), key=_number)]
-    }
+    sources = {name: halves(read_run((patches / name).iterdir()))[half] for name in ("Benign", "Gleason5", "Gleason3")}
     random, rows = np.random.default_rng(half), []
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(slides):
@@ -50,7 +45,3 @@ def write_cohort(patches: Path, folder: Path, half: int, slides: int, shuffled: 
     header = ("patient", "slide", "ihc_requested", "annotations")
     write_csv(folder / "without.csv", header[:3], [row[:3] for row in rows])
     write_csv(folder / "with.csv", header, rows)
-
-
-def _number(file: Path) -> int:
-    return int("".join(filter(str.isdigit, file.stem)))

@@ -1,7 +1,5 @@
 """Slide AUC on mosaics of real prostate patches, with and without outlines; and one real biopsy against its mask."""
 
-from itertools import product
-
 import cv2
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -12,9 +10,9 @@ from pathio.slide.tissue import OVERVIEW_MPP
 from pathtool.cli.console import show_progress
 from pathtool.encoding.recipe import Compute
 from pathtool.ihc.evaluate import Evaluation
-from pathtool.ihc.manifest import Manifest
 from pathtool.ihc.run import Requesting
 from pathtool.ihc.train import train
+from real_tissue_pictures import read_biopsy
 from workspace import workspace
 
 INPUTS = {
@@ -24,36 +22,30 @@ INPUTS = {
 
 with workspace(__doc__, **INPUTS) as (folder, given):
     compute = Compute(cache=folder / "cache", progress=show_progress)
-    for split, outlines in product(("by-core", "random"), ("without", "with")):
-        for half, (name, slides) in enumerate({"train": 80, "test": 60}.items()):
-            if not (folder / split / name / "with.csv").exists():
-                write_cohort(given.patches, folder / split / name, half, slides, shuffled=split == "random")
-        training, test = Manifest(folder / split / f"train/{outlines}.csv"), Manifest(folder / split / "test/with.csv")
-        model = train(training, folder / split / outlines, compute=compute, overwrite=True)
-        metrics = Evaluation(test, folder / split / f"test-{outlines}", overwrite=True).test(model)
+    for half, (name, slides) in enumerate({"train": 80, "test": 60}.items()):
+        if not (folder / name / "with.csv").exists():
+            write_cohort(given.patches, folder / name, half, slides)
+    for outlines in ("without", "with"):
+        model = train(folder / f"train/{outlines}.csv", folder / outlines, compute=compute, overwrite=True)
+        metrics = Evaluation(folder / "test/with.csv", folder / f"test-{outlines}", overwrite=True).test(model)
         simple = ", ".join(f"{name} {row['auc']:.3f}" for name, row in metrics["baselines"].items())
         point = metrics["operating_points"][-1]
-        print(f"{split}, {outlines} outlines: AUC {metrics['auc']:.3f} {np.round(metrics['auc_ci'], 3)}; {simple}")
+        print(f"{outlines} outlines: AUC {metrics['auc']:.3f} {np.round(metrics['auc_ci'], 3)}; {simple}")
         print(f"  focus AUC {metrics['focus']['auc']:.3f}; not assessed {metrics['not_assessed']}")
         print(f"  aim 0.9: sensitivity {point['sensitivity']:.2f}, false positives {point['false_positive_rate']:.2f}")
 
-    with open_slide(given.biopsy) as slide, open_slide(given.biopsy.with_stem(f"{given.biopsy.stem}_mask")) as drawn:
+    with open_slide(given.biopsy) as slide:
         decision, evidence = Requesting(model).judge(slide)
-        grades = drawn.reader(0, (0, 0), drawn.shape)[..., 0]
-        tiles, scale = evidence.encoded.tiles, OVERVIEW_MPP / slide.mpp[0]
-    ours = cv2.resize(
-        tiles.tissue.mask.astype(np.uint8), None, fx=scale, fy=scale, interpolation=cv2.INTER_NEAREST_EXACT
-    )
+        encoded, grades, scale = evidence.encoded, read_biopsy(given.biopsy)[1], OVERVIEW_MPP / slide.mpp[0]
+        corners, side = (encoded.centres_um - encoded.side_um / 2) / slide.pixel_um, encoded.side_um / slide.mpp[0]
+    ours = encoded.grid.tissue.mask.astype(np.uint8)
+    ours = cv2.resize(ours, None, fx=scale, fy=scale, interpolation=cv2.INTER_NEAREST_EXACT)
     ours, theirs = ours[: grades.shape[0], : grades.shape[1]] > 0, grades > 0
     print(f"biopsy: {decision}")
     print(f"  tissue Dice {2 * (ours & theirs).sum() / (ours.sum() + theirs.sum()):.3f}")
     print(f"  ours inside the mask: {theirs[ours].mean():.1%}; its cancer inside ours: {ours[grades >= 3].mean():.1%}")
-    side = round(tiles.tiling.tile_um / slide.mpp[0])
-    squares = [grades[y : y + side, x : x + side] for y, x in evidence.encoded.positions * side]
-    outputs = evidence.assessment.outputs
+    squares = [grades[y : y + round(side), x : x + round(side)] for y, x in corners.clip(0).astype(int)]
     for name, pattern in {"Gleason 3": (3,), "any cancer": (3, 4, 5)}.items():
         holds = np.array([np.isin(square, pattern).mean() > 0.05 for square in squares])
-        print(
-            f"  {name}: in {holds.sum()} of {len(holds)} tiles, and in {holds[outputs.ambiguous].sum()} of the "
-            f"{outputs.ambiguous.sum()} ambiguous ones; tile AUC {roc_auc_score(holds, outputs.probability):.2f}"
-        )
+        area = roc_auc_score(holds, evidence.assessment.outputs.probability)
+        print(f"  {name}: in {holds.sum()} of {len(holds)} windows; their AUC {area:.2f}")

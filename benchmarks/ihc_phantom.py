@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from ihcreq.evaluation import cross_validate
-from ihcreq.members.residual_attention import ResidualAttention
-from ihcreq.requester import Settings
+from ihcreq import ResidualAttention, Settings, cross_validate
 from pathtool.cli.console import show_progress
 from pathtool.encoding.recipe import Compute
 from pathtool.ihc.cohort import encode_cohort
@@ -34,7 +32,7 @@ with workspace(__doc__) as (folder, _):
             f"{name}: {seconds:.0f} s; slide AUC {found['auc']:.3f}, focus AUC {found['focus']['auc']:.3f}", flush=True
         )
 
-    with encode_cohort(read_manifest(manifest)[1], model.encoder, pixels=False) as cohort:
+    with encode_cohort(read_manifest(manifest)[1], model.source, compute.progress) as cohort:
         slides, aucs = list(cohort.slides.values()), []
     for seed in range(5):
         labels = np.random.default_rng(seed).permutation([slide.requested for slide in slides]).tolist()

@@ -18,19 +18,17 @@ INPUTS = {
 }
 
 
+def read_run(files) -> list[np.ndarray]:
+    """Patches in the order of their numbers. Neighbours come from one core, so a run of them is held out together."""
+    ordered = sorted(files, key=lambda file: int("".join(filter(str.isdigit, file.stem))))
+    return [np.asarray(Image.open(file).convert("RGB")) for file in ordered]
+
+
 def read_patches(first: Path, second: Path) -> dict[str, dict[int, list[np.ndarray]]]:
-    """By laboratory and Gleason pattern. The second laboratory's cancer has none, and stands under 3.
-
-    They are in the order of their numbers. Neighbours come from one core, so a run of them is held out together.
-    """
-
-    def read(files):
-        ordered = sorted(files, key=lambda file: int("".join(filter(str.isdigit, file.stem))))
-        return [np.asarray(Image.open(file).convert("RGB")) for file in ordered]
-
+    """By laboratory and Gleason pattern. The second laboratory's cancer has none, and stands under 3."""
     return {
-        "A": {grade: read((first / name).iterdir()) for name, grade in GRADES.items()},
-        "B": {0: read(second.glob("b*")), 3: read(second.glob("c*"))},
+        "A": {grade: read_run((first / name).iterdir()) for name, grade in GRADES.items()},
+        "B": {0: read_run(second.glob("b*")), 3: read_run(second.glob("c*"))},
     }
 
 
