@@ -14,7 +14,6 @@ from ihcreq.errors import IhcreqError
 from ihcreq.evaluation import cross_validate
 from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.heads import Heads
-from ihcreq.pooling import Levels, Peak
 from ihcreq.requester import Settings, fit_requester
 from ihcreq.saving import load_requester, save_requester
 from ihcreq.slide_vector import slide_vector
@@ -93,17 +92,6 @@ def test_a_slide_scores_as_its_highest_piece_whatever_lies_beside_it(requester, 
     assert together.piece_scores == pytest.approx(dict(enumerate(alone, 1)), abs=1e-5)
     assert together.score == pytest.approx(max(alone), abs=1e-5)
     assert requester.assess(on_one_slide(*[pieces[1]] * 3)).score == pytest.approx(alone[1], abs=1e-5)
-
-
-def test_a_focus_is_judged_against_its_own_piece_only_where_training_foci_are_small():
-    def levels(top, median, count=100):
-        return Levels(*np.array([[top], [median], [count]], float))
-
-    requested = np.array([False, True])
-    small, wide = (Peak.fit([levels(-2, -4), levels(2, median)], requested, 100) for median in (-4, 1))
-    usual, raised, all_abnormal, crumb = levels(1, -4), levels(2, -3), levels(5, 4), levels(2, 2, count=5)
-    assert np.concatenate([small(own) for own in (usual, raised, all_abnormal, crumb)]) == pytest.approx([1, 1, 3, 1.9])
-    assert wide(raised) == 2
 
 
 def test_slight_change_in_every_tile_is_found_better_than_by_the_top_tiles():

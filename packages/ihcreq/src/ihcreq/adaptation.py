@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ihcreq.ensemble import Ensemble, Inherited, TileOutputs
 from ihcreq.members.interface import Runtime
 from ihcreq.operating import HeldOutScores
-from ihcreq.pooling import Levels, log_loss
+from ihcreq.pooling import log_loss, peaks
 from ihcreq.requester import Requester, Settings, assemble, inner_folds, out_of_fold
 from ihcreq.slides import LabelledSlide, sample_features
 from mil3d import FeatureRange
@@ -62,8 +62,7 @@ def adapt_requester(
         return [own.blended(other, weight) for own, other in zip(local, inherited, strict=True)]
 
     def loss(weight: float) -> float:
-        tops = [Levels.of(slide.tiles, own).top.max() for slide, own in zip(slides, blended(weight), strict=True)]
-        return log_loss(tops, requested)
+        return log_loss([peaks(s.tiles, own).max() for s, own in zip(slides, blended(weight), strict=True)], requested)
 
     weight, ensemble = min(_WEIGHTS, key=loss), fit_local(slides)
     alone, alone_scores = assemble(ensemble, slides, local, folds, settings)

@@ -19,7 +19,7 @@ from ihcreq.errors import IhcreqError
 from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.kinds import member_kind
 from ihcreq.operating import HeldOutScores
-from ihcreq.pooling import Extent, Peak, Pooling
+from ihcreq.pooling import Extent, Pooling
 from ihcreq.reference import Reference
 from ihcreq.requester import Requester
 from mil3d import FeatureRange, whole_file
@@ -48,7 +48,6 @@ def save_requester(requester: Requester, folder: str | Path) -> None:
         numbers |= {
             "format_version": FORMAT_VERSION,
             "regions": {"region_limit": space.region_limit, "fewest": space.fewest},
-            "peak": asdict(pooling.peak),
             "extent": {"usual": pooling.extent.usual, "fewest": pooling.extent.fewest},
             "pooling": {"peak_weight": pooling.peak_weight, "extent_weight": pooling.extent_weight},
         }
@@ -88,8 +87,7 @@ def _requester(folder: Path, numbers: Any, tensors: dict[str, Tensor], device: t
         pooling = Booster.from_text(Platt(**numbers["start"]), (folder / _TREES).read_text("utf-8"))
         held_out = reference = None
     else:
-        extent = Extent(array("direction"), **numbers["extent"])
-        pooling = Pooling(Peak(**numbers["peak"]), extent, **numbers["pooling"])
+        pooling = Pooling(Extent(array("direction"), **numbers["extent"]), **numbers["pooling"])
         held_out, reference = HeldOutScores(**arrays("held_out.")), Reference(**arrays("reference."))
     ensemble, calibration = _ensemble(numbers, tensors, device), Platt(**numbers["calibration"])
     return Requester(ensemble, space, pooling, calibration, numbers["threshold"], held_out, reference)
