@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 
+from mil3d.adapting import adapt
 from mil3d.errors import Mil3dError
 from mil3d.estimator import MILEstimator
 from mil3d.labels import checked_classes
@@ -55,6 +56,14 @@ class MILClassifier(ClassifierMixin, MILEstimator):  # type: ignore[misc]
             raise Mil3dError(f"high_risk is {risky}, but must be some, not all, of {labels}.")
         summed: Floats = probabilities[..., [label in risky for label in labels]].sum(-1)
         return summed
+
+    def adapted(self, X: Any, y: ArrayLike) -> "MILClassifier":
+        """A new model for another site, from this one and a few dozen of that site's labelled bags.
+
+        The features are brought into register, the networks are fine-tuned, and a ridge model on the local bags
+        joins in. What is familiar becomes the local bags, and `temperature` returns to 1.
+        """
+        return adapt(self, X, y)
 
     def _labels(self, y: Any, count: int) -> NDArray[Any]:
         return checked_classes(y, count)

@@ -143,8 +143,7 @@ class MILEstimator(BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | Path) -> None:
         """Write one safetensors file, with the training parameters as they were at `fit`."""
         self._networks()
-        current = {name: value for name, value in self.get_params().items() if name in _USED_AFTER_FIT}
-        parameters: dict[str, Any] = self.fitted_params_ | current | {"device": "cpu"}
+        parameters: dict[str, Any] = self._parameters() | {"device": "cpu"}
         if isinstance(parameters["random_state"], np.random.RandomState):
             parameters["random_state"] = None
         if isinstance(parameters.get("class_weight"), dict):  # JSON's keys are strings, and labels need not be.
@@ -243,6 +242,12 @@ class MILEstimator(BaseEstimator):  # type: ignore[misc]
             probe = self.explain([bags.plain(0)])[0]
         if not np.isfinite(probe.prediction).all():
             raise Mil3dError(DIVERGED)
+
+    def _parameters(self) -> dict[str, Any]:
+        """Those that describe the fitted model, whatever `set_params` has changed since."""
+        return self.fitted_params_ | {
+            name: value for name, value in self.get_params().items() if name in _USED_AFTER_FIT
+        }
 
     def _check_parameters(self) -> None:
         for name in ("hidden", "attention", "epochs", "batch_size", "max_patches", "members", "temperature"):
