@@ -406,7 +406,7 @@ def test_an_order_whose_image_cannot_be_shown_is_released_only_after_a_warning(s
     order, scan = page.locator("[data-order]").get_attribute("data-order"), page.url.replace("#", "api/scans/")
     unwarned = page.request.post(f"{scan}/orders", data={"reader": "Ann", "order": order, "action": "release"})
     assert (unwarned.status, state_of(site, "C2")) == (400, ("awaiting_approval", None))
-    page.get_by_text("Back").click()
+    page.get_by_role("button", name="Back").click()
     OrderDesk(site).cancel(order, "Bo", "no image")
     expect(page.locator(".row", has_text="C2 · A")).to_have_count(0)  # The queue keeps itself up to date.
 

@@ -95,13 +95,14 @@ class _Rows:
         self._folder, self._draft, self._earlier, self._exported = folder, draft, earlier, exported
         self._scale = "" if is_binary(scale) else SEPARATOR.join(scale)
         self._dropped: set[Row] = set()
-        self._whose: dict[Path | None, Cells] = {}
+        self._shared: dict[Path | None, Cells] = {}
+        """The cells in which training wants all the rows of an image to agree."""
         self.graded: list[Cells] = []
 
     def add(self, scan: Scan, readings: Readings) -> None:
         folder, exported = self._folder, self._exported
         specimen = folder.specimen(scan, readings)
-        self._whose[scan.source] = {ISSUER_COLUMN: folder.table.cell(scan.source, ISSUER_COLUMN)} | {
+        self._shared[scan.source] = {ISSUER_COLUMN: folder.table.cell(scan.source, ISSUER_COLUMN)} | {
             column: getattr(specimen, column) for column in Specimen.model_fields
         }
         exported.left_out.extend(f"{scan.name}: {why}" for why in _unused(readings))
@@ -117,7 +118,7 @@ class _Rows:
             exported.conflicts.extend(f"{place}: {conflict}" for conflict in merged.conflicts)
             self._dropped.update(merged.dropped)
             for grade, label, row in merged.grades:
-                cells = (self._cells(row) if row else {}) | common | self._whose[scan.source]
+                cells = (self._cells(row) if row else {}) | common | self._shared[scan.source]
                 cells |= {"reader": grade.reader, "time": grade.time, "blind": str(int(grade.blind))}
                 self.graded.append(cells | self._label_cells(scan, readings, grade, label))
 
@@ -125,10 +126,9 @@ class _Rows:
         """The table's labelled rows that no grade has replaced."""
         for image, rows in self._folder.table.rows.items():
             for row in (row for row in rows if label_in(row) and row not in self._dropped):
-                # Training wants all the rows of an image to agree on whose it is.
-                whose = self._whose.get(image) or {"patient": self._folder.table.cell(image, "patient")}
-                if whose["patient"]:
-                    yield self._cells(row) | whose
+                shared = self._shared.get(image) or {"patient": self._folder.table.cell(image, "patient")}
+                if shared["patient"]:
+                    yield self._cells(row) | shared
                 else:
                     self._exported.left_out.append(f"{row.table}: row {row.number} has no patient. Fill it in.")
 
@@ -139,7 +139,7 @@ class _Rows:
         return cells | {column: path_cell(path, self._draft) for column, path in paths.items()}
 
     def _common_cells(self, scan: Scan) -> Cells:
-        if not self._whose[scan.source]["patient"]:
+        if not self._shared[scan.source]["patient"]:
             raise PathtoolError("has no patient. Give it on its page, or in a --table.")
         if not scan.is_slide:
             with source_biopsy(scan) as biopsy:
@@ -150,8 +150,9 @@ class _Rows:
             if not (mpp := scan.result.settings.mpp):
                 raise PathtoolError("has no pixel size. Give it with --mpp.")
             own = "" if slide.mpp == tuple(mpp) else str(mpp[0])
-        known = next((row.text("mpp") for row in self._folder.table.labelled(scan)[None]), own)
-        return {"slide": path_cell(scan.source, self._draft), "mpp": known}
+        known = (row.text("mpp") for row in self._folder.table.labelled(scan)[None])
+        self._shared[scan.source]["mpp"] = next(filter(None, known), own)
+        return {"slide": path_cell(scan.source, self._draft)}
 
     def _label_cells(self, scan: Scan, readings: Readings, grade: Entry, label: str) -> Cells:
         if not scan.is_slide:

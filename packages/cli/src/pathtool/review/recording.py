@@ -26,7 +26,7 @@ from pathtool.tables.row import BLANKS, identifier_key
 def _tidy(text: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", text).split())
     if name.casefold() in BLANKS or not name.isprintable():
-        raise ValueError("it must be a name, which a table would not take for an empty cell")
+        raise ValueError(f"{name} cannot be a name: a table would take it for an empty cell, or could not hold it")
     return name
 
 

@@ -54,8 +54,8 @@ def _refusal(error: Exception) -> tuple[dict[str, str | None], int]:
     if isinstance(error, HTTPException):
         return {"error": error.description}, error.code or 500
     if isinstance(error, ValidationError):
-        told = (f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}." for e in error.errors())
-        return {"error": " ".join(told)}, 400
+        told = (e.get("ctx", {}).get("error") or f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        return {"error": " ".join(f"{text}." for text in told)}, 400
     if (message := explain(error)) is None:
         raise error
     return {"error": message}, 400 if isinstance(error, UsageError) and not isinstance(error, Replaced) else 409

@@ -40,7 +40,7 @@ class Scan:
     mark: str = ""
     """Tells apart those that have no stored result."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.result.name
 

@@ -29,10 +29,12 @@ class StoredResults(ResultsFolder):
 
     def scans(self, recorded: Container[str] = ()) -> list[Scan]:
         """By name. Inputs that failed are among them: one that is not listed would never be read."""
-        return [
-            kept[1] if (kept := self._kept.get(name)) and kept[1].result is result else Scan(result)
-            for name, result in self.results().items()
-        ]
+        results = self.results()
+        for name, result in results.items():
+            mark, kept = self._kept.get(name, ("", None))
+            if not kept or kept.result is not result:  # Version 1 kept its failures apart from its results.
+                self._kept[name] = mark, Scan(result)
+        return [self._kept[name][1] for name in results]
 
     def current(self, scan: Scan) -> Scan:
         result = scan.result if scan.mark else self.read(scan.name)

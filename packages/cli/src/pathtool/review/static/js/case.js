@@ -71,7 +71,7 @@ export class CaseView {
   verdict({ outcome, score }, scans) {
     const words = outcome === "scored" ? `Highest risk ${figure(score)}` : OUTCOMES[outcome];
     const unjudged = scans.filter((scan) => scan.outcome === "not_assessed").length;
-    const caution = unjudged > 0 && `It says nothing of ${unjudged} of these ${scans.length}.`;
+    const caution = unjudged > 0 && `${unjudged} of ${scans.length} not assessed`;
     return words && section("The tool", "", el("p", { class: "headline" }, words), caution && el("small", { class: "attend" }, caution));
   }
 

@@ -10,7 +10,7 @@ import { ScanView } from "./scan.js";
 import { area, capital, figure, OUTCOMES } from "./words.js";
 
 const GRADES = ["No IHC", "Needs IHC"];
-const UNSEEN = { color: "#b87400", weight: 2, dashArray: "5 5", fillOpacity: 0.12, interactive: false };
+const UNSEEN = { color: "#b87400", weight: 2, dashArray: "5 5", fill: false, interactive: false };
 
 export class SlideView extends ScanView {
   start() {
@@ -70,7 +70,7 @@ export class SlideView extends ScanView {
         this.whoSaid("grade", "", this.opinion, () => this.grade(null)),
         this.orders && el("small", {}, "This changes no order.")),
       this.orders?.section(),
-      this.unseen.length && section("Tissue that the tool did not see", "", this.unseen.map(({ words, remedy, mm2, shape }) =>
+      this.unseen.length && section("Unseen by the tool", "", this.unseen.map(({ words, remedy, mm2, shape }) =>
         finding({ title: capital(words), value: area(mm2), note: remedy, onclick: () => shape && this.viewer.goTo(shape.getBounds()) }))),
       this.foci.section(),
     ];
