@@ -6,7 +6,6 @@ from collections import Counter
 import cv2
 import numpy as np
 import shapely
-from sklearn.metrics import roc_auc_score
 
 import pathtool
 from gleason_slides import MPP, write_cohort
@@ -46,6 +45,5 @@ with workspace(__doc__, patches="a folder of Benign, Gleason3 and Gleason5 patch
             sorted(folder.glob(f"{name}/*.tiff")), model, folder / f"out-{name}", overwrite=True
         ).done
         runs.append([result.decision for result in done.values()])
-        print(f"{name}: AUC {roc_auc_score(truth, [result.score or 0 for result in done.values()]):.2f}")
     for (has_focus, clean, inked), count in sorted(Counter(zip(truth, *runs, strict=True)).items()):
         print(f"{'with' if has_focus else 'without'} a focus, {clean} then {inked}: {count}")

@@ -5,9 +5,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import torch
 
 import pathtool as api
 from ihcreq import Settings
+from mil3d import MILClassifier
 
 SIGNAL, GAIN, SHIFT = np.random.default_rng(0).uniform([[-3], [0.5], [4]], [[3], [2], [8]], (3, 32))
 
@@ -63,3 +65,24 @@ def test_the_threshold_moves_without_slides(pathtool, first, tmp_path):
     assert (moved.requester.threshold, moved.source.encoder.name) == (pytest.approx(0.4977516), "test_resnet")
     with pytest.raises(api.PathtoolError, match=r"0\.6, 0\.75, 0\.9"):
         api.adapt_ihc(None, released, tmp_path / "never", sensitivity=0.95)
+
+
+def test_a_triage_model_is_brought_into_register(pathtool, tmp_path):
+    def slices(name, seed, elsewhere):
+        (folder := tmp_path / name / "pt_files").mkdir(parents=True)
+        random = np.random.default_rng(seed)
+        for number in range(16):
+            features = random.normal(size=(8, 32)) + SIGNAL * (number % 2)
+            torch.save(torch.tensor(features * GAIN + SHIFT if elsewhere else features), folder / f"S{number}_1.pt")
+        lines = [f"{name}{number},S{number}_1,{number % 2}" for number in range(16)]
+        (folder.parent / "t.csv").write_text("\n".join(["case_id,slide_id,label", *lines]))
+        return folder.parent
+
+    old = api.train_triage(slices("first", 0, False), tmp_path / "old", MILClassifier(hidden=8, attention=4))
+    ran = pathtool("triage", "adapt", slices("local", 1, True), "--model", old.folder, "--out", tmp_path / "new")
+    assert (ran.status, ran.out.count("AUC of")) == (0, 3), ran.err
+    later = slices("later", 2, True)
+    before, after = (api.run_triage(later, tmp_path / m, tmp_path / f"{m}-out").done for m in ("old", "new"))
+    assert {result.status for result in before.values()} == {"unfamiliar"}
+    assert all(result.status == "scored" and (result.risk > 0.5) == int(name[1:]) % 2 for name, result in after.items())
+    assert api.load_model(tmp_path / "new").card.adaptation.unfamiliar_before == 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from pathtool.cli import options as o
-from pathtool.cli.console import finish, say, show_evaluation, show_progress
+from pathtool.cli.console import finish, say, show_evaluation, show_model, show_progress, with_interval
 from pathtool.cli.groups import command
 
 if TYPE_CHECKING:
@@ -112,10 +112,29 @@ def train(
     summary = model.card.training
     typer.echo(f"Trained on {summary.slices} slices of {summary.patients} patients: {out}")
     if summary.held_out_auc_ci:
-        low, high = summary.held_out_auc_ci
-        typer.echo(f"AUC on patients left out: {summary.held_out_auc:.2f} (95% interval {low:.2f} to {high:.2f})")
-    if caution := model.card.training.caution():
-        say(f"Warning: {caution}")
+        typer.echo(f"AUC on patients left out: {with_interval(summary.held_out_auc, summary.held_out_auc_ci)}")
+    show_model(model.card, out)
+
+
+@command(app, "triage adapt local-labels.csv --model model/ --out local-model/")
+def adapt(
+    *,
+    table: Table,
+    model: o.Model,
+    out: o.Out,
+    overwrite: o.Overwrite = False,
+    weights: o.Weights = None,
+    reading: o.Reading,
+    computing: o.Computing,
+) -> None:
+    """Make a model for this site from another's and a few dozen local slices."""
+    from pathtool.triage.adapt import adapt
+    from pathtool.triage.model import TriageModel
+
+    old = TriageModel(model, computing.compute(), o.weights_by_name(weights))
+    card = adapt(table.read_with(reading), old, out, overwrite=overwrite).card
+    typer.echo(f"Adapted with {card.training.slices} slices: {out}")
+    show_model(card, out)
 
 
 @command(app, "triage evaluate labels.csv --out evaluation/ --compare")

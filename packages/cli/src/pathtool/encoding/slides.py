@@ -110,7 +110,7 @@ class SlideEncoder(SlideSource):
         features = windows.pool(lambda row: read_features(store, self.encoder, row)[:, 0])
         centres, side, step = windows.centres_um, self._tiling.side_um, self._tiling.step_um
         scored = Tiles(features, centres, tiles.read, windows.pieces, *windows.looks())
-        account = Account.of(coverage, centres, step)
+        account = Account.of(coverage, tiles.tissue.veil.mask, centres, step)
         return EncodedSlide(slide, scored, centres, side, step, tiles.tissue.area_mm2, account, tiles, store.path)
 
     def centred_on(self, encoded: EncodedSlide, centres_um: NDArray[np.float64]) -> NDArray[np.float32]:

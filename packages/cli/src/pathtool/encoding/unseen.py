@@ -26,6 +26,9 @@ CAUSES = {
     "unfamiliar": Cause("unfamiliar", "far from the training data", "Look at the slide."),
 }
 
+_INK_ODDS = 3.0
+"""A simulated stroke across a real focus divided its slide's odds by this, on average."""
+
 
 @dataclass(frozen=True, eq=False)
 class Account:
@@ -37,15 +40,20 @@ class Account:
     shape: tuple[int, ...] = ()
     packed: bytes = b""
     """For each pixel of the overview: 0 off the tissue, 1 on it, or a cause from 2 on. Feature files have none."""
+    through_ink_mm2: float = 0
+    """Assessed through a marker's stroke, where that is enough to hold a focus."""
 
     @classmethod
-    def of(cls, coverage: Coverage, centres_um: NDArray[np.float64], step_um: float) -> "Account":
+    def of(
+        cls, coverage: Coverage, veil: NDArray[np.bool_], centres_um: NDArray[np.float64], step_um: float
+    ) -> "Account":
         labels = coverage.assessed.astype(np.uint8)
         for cause, mask in coverage.unseen.items():
             labels[mask] = 2 + list(CAUSES).index(cause)
         blurred = coverage.unseen_mm2.get("blur", 0.0)
         share = blurred / (blurred + coverage.assessed_mm2)
-        return cls(share, centres_um, step_um, labels.shape, zlib.compress(labels.data, 1))
+        inked = Coverage.of(coverage.assessed, {"ink": veil & coverage.assessed}).could_hide_focus
+        return cls(share, centres_um, step_um, labels.shape, zlib.compress(labels.data, 1), inked.get("ink", 0))
 
     def coverage(self, assessment: "ihcreq.Assessment") -> Coverage | None:
         if not self.packed:
@@ -67,4 +75,14 @@ class Account:
             parts = " and ".join(f"{max(a, 0.01):.2f} mm2 is {CAUSES[cause].words}" for cause, a in hidden.items())
             largest = CAUSES[next(iter(hidden))]
             reason = largest.code, f"of the tissue, {parts}, which could hide a focus. {largest.remedy}"
-        return [ihcreq.decide(assessment, threshold, self.blurred_share, reason) for threshold in thresholds], coverage
+        return [
+            ihcreq.decide(assessment, at, self.blurred_share, reason or self._doubt(assessment.score, at))
+            for at in thresholds
+        ], coverage
+
+    def _doubt(self, score: float, threshold: float) -> tuple[str, str] | None:
+        """A slide seen through ink is cleared only by a margin as wide as what ink takes from a focus."""
+        if self.through_ink_mm2 and _INK_ODDS * score * (1 - threshold) >= threshold * (1 - score):
+            seen = f"{self.through_ink_mm2:.2f} mm2 of the tissue was seen through ink, which can weaken a focus"
+            return "ink", f"{seen}, and the score is near the threshold. {CAUSES['ink'].remedy}"
+        return None

@@ -88,6 +88,10 @@ class Requesting(Job[float | None, SlideResult]):
                 warnings.append("The feature files do not name their encoder. Make sure that it is training's.")
             if evidence.foci and not encoded.slide.mpp:
                 warnings.append("The file stores no pixel size, so foci.geojson is empty. Give the slide's with --mpp.")
+            if inked := encoded.account.through_ink_mm2:
+                warnings.append(
+                    f"{inked:.2f} mm2 of the tissue was seen through ink, where a focus is more easily missed."
+                )
             result = result.but(
                 foci=tuple(focus.record() for focus in evidence.placed_foci),
                 tiles=len(encoded.tiles),
