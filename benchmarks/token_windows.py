@@ -3,7 +3,7 @@
     python benchmarks/token_windows.py FOLDER
 
 FOLDER has Benign/ and Gleason3/, real patches at 0.5 um a pixel. A field is 2 x 2 tiles of benign patches, with a disc
-blended in at random: cancer or, in a control, other benign tissue. The labels are constructed. The classifier is linear.
+blended in at random: cancer or, in a control, other benign tissue. The labels are constructed, the classifier linear.
 """
 
 import sys

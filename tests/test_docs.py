@@ -79,7 +79,7 @@ def test_the_laboratorys_settings_are_valid():
 def desk(pathtool, biopsies, slides, tiny_by_default, tmp_path, monkeypatch):
     """Puts in the working folder what an example names. The default encoder is the tiny one."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("pathtool.review.server.serve", lambda folder, access, port, ready: ready(len(folder.cases())))
+    monkeypatch.setattr("pathtool.review.server.serve", lambda folder, access, port, ready: ready(len(folder.scans())))
     volume, scans = biopsies / "volumes/patient-02.ome.zarr", sorted(slides.glob("slides/*"))
 
     def table(path, source, *change):

@@ -9,7 +9,8 @@ import pytest
 import pathtool as api
 from pathio import write_pyramid
 from pathtool.phantom.slide import PhantomSlide
-from pathtool.results.patients import patient_report
+from pathtool.results import VolumeResult
+from pathtool.results.patients import patient_report, write_patient_reports
 
 
 @pytest.fixture
@@ -70,6 +71,15 @@ def test_a_failed_biopsy_stays_in_the_summary_and_its_patients_report(biopsies, 
     assert statuses == {"gepr_ft": "failed", "monday": "failed", "patient-02": "scored"}
     page = patient_report(tmp_path / "out", "<b>/7").read_text("utf-8")
     assert all(text in page for text in ("Read patient-02 first", "1 of 2 could not be assessed", "&lt;b&gt;/7"))
+
+
+def test_patients_of_one_number_from_two_issuers_have_a_report_each(tmp_path):
+    namesakes = [
+        VolumeResult(patient="7", patient_issuer=issuer).at(tmp_path / issuer) for issuer in ("North", "South")
+    ]
+    write_patient_reports(tmp_path, [result.but(failure="unread") for result in namesakes])
+    north, south = (patient_report(tmp_path, result.person).read_text("utf-8") for result in namesakes)
+    assert ("North" in north, "South" in north, "South" in south) == (True, False, True)
 
 
 def test_copies_of_training_slides_test_nothing_but_namesakes_from_another_issuer_do(pathtool, slides, scan, tmp_path):

@@ -16,6 +16,12 @@ class Specimen(Record):
     case: str = ""
     block: str = ""
     site: str = ""
+    patient_issuer: str = ""
+
+    @property
+    def person(self) -> str:
+        """The patient, told from another issuer's of the same number."""
+        return _person(self.patient, self.patient_issuer)
 
     @classmethod
     def in_row(cls, row: Row) -> Self:
@@ -35,8 +41,11 @@ class Labelled(Protocol):
 
 def patient_in(row: Row, with_issuer: bool = True) -> str:
     """The person, as folds and intervals must know them. CARP3D's tables call a patient a case."""
-    patient, issuer = row.text("patient") or row.text("case_id"), row.text(ISSUER_COLUMN).casefold()
-    return f"{patient} ({issuer})" if issuer and with_issuer else patient
+    return _person(row.text("patient") or row.text("case_id"), row.text(ISSUER_COLUMN) if with_issuer else "")
+
+
+def _person(patient: str, issuer: str) -> str:
+    return f"{patient} ({issuer.casefold()})" if patient and issuer else patient
 
 
 def check_copies(samples: Iterable[Labelled]) -> None:

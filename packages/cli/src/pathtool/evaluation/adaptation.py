@@ -8,7 +8,6 @@ from mil3d.metrics import auc
 from mil3d.nested import Floats
 from pathtool.evaluation.design import Population
 from pathtool.evaluation.metrics import with_interval, with_rate
-from pathtool.pages import plots
 from pathtool.pages.render import write_page
 from pathtool.records import Interval, Record
 
@@ -61,5 +60,7 @@ class Adaptation(Record):
 
     def write_report(self, folder: Path, population: Population, scores: Mapping[str, Floats], **page: object) -> None:
         """After the card, so that a model is whole without it."""
+        from pathtool.pages import plots  # Importing Matplotlib takes half a second, and a card needs none.
+
         roc = plots.roc_plot(population.truth, {NAMES[name]: own for name, own in scores.items()})
         write_page(folder / "report.html", "adaptation.html", adaptation=self, names=NAMES, roc=roc, **page)

@@ -15,7 +15,7 @@ from pathtool.encoding.feature_files import FeatureSlide, Signature, check_one_k
 from pathtool.encoding.listing import mpp_in
 from pathtool.errors import worded
 from pathtool.files import StrPath
-from pathtool.specimens import ISSUER_COLUMN, Specimen, check_copies, check_issuers, patient_in
+from pathtool.specimens import Specimen, check_copies, check_issuers, patient_in
 from pathtool.tables.read import Table, read_table
 from pathtool.tables.row import Row, check_spelling
 
@@ -101,7 +101,7 @@ def _entry(path: Path, rows: list[Row], manifest: Manifest, outlines: dict[Row, 
     for row in rows:
         if (earlier := readers.setdefault(row.text("reader").casefold(), row)) is not row:
             row.complain(f"has the same slide as row {earlier.number}. Remove one, or name each one's reader.")
-        for column in (*Specimen.model_fields, ISSUER_COLUMN, "mpp", "encoder"):
+        for column in (*Specimen.model_fields, "mpp", "encoder"):
             if row.text(column) != first.text(column):
                 row.complain(f"gives its slide another {column} than row {first.number} does.")
     mpp = mpp_in(first) or manifest.mpp

@@ -145,7 +145,7 @@ class SlideResult(Result):
     def as_evidence(self) -> SlideDecision:
         """For the decision on its case."""
         decision, why = "not_assessed" if self.failure else self.decision, self.failure or self.reason or ""
-        return SlideDecision(self.case, self.block, self.name, decision, self.urgency, why, self.patient)
+        return SlideDecision(self.case, self.block, self.name, decision, self.urgency, why, self.person)
 
     def outlines(self) -> list[Json]:
         """Each focus's GeoJSON geometry."""

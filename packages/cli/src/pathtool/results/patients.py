@@ -26,7 +26,7 @@ def write_patient_reports(folder: Path, results: Iterable[Result]) -> None:
     biopsies: dict[str, list[VolumeResult]] = defaultdict(list)
     for result in results:
         if isinstance(result, VolumeResult) and result.patient:
-            biopsies[result.patient].append(result)
+            biopsies[result.person].append(result)
     if not biopsies or ((folder / PATIENTS_FOLDER).exists() and not _is_ours(folder / PATIENTS_FOLDER)):
         return
     with whole_folder(folder / PATIENTS_FOLDER) as draft:

@@ -21,7 +21,6 @@ from pathtool.review.readings import Readings
 from pathtool.review.scale import SEPARATOR, high_risk_choices, is_binary, plain_label
 from pathtool.review.scans import Scan
 from pathtool.review.sources import source_biopsy, source_slide
-from pathtool.specimens import ISSUER_COLUMN
 from pathtool.tables.paths import path_cell
 from pathtool.tables.row import Row
 from pathtool.tables.write import write_csv
@@ -102,9 +101,7 @@ class _Rows:
     def add(self, scan: Scan, readings: Readings) -> None:
         folder, exported = self._folder, self._exported
         specimen = folder.specimen(scan, readings)
-        self._shared[scan.source] = {ISSUER_COLUMN: folder.table.cell(scan.source, ISSUER_COLUMN)} | {
-            column: getattr(specimen, column) for column in Specimen.model_fields
-        }
+        self._shared[scan.source] = {column: getattr(specimen, column) for column in Specimen.model_fields}
         exported.left_out.extend(f"{scan.name}: {why}" for why in _unused(readings))
         try:
             common = self._common_cells(scan) if readings.of("grade") else {}

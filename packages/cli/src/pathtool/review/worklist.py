@@ -13,7 +13,6 @@ from pathtool.review.folder import ReviewFolder
 from pathtool.review.notices import notices_of
 from pathtool.review.readings import Readings
 from pathtool.review.scans import Scan
-from pathtool.specimens import ISSUER_COLUMN
 
 _URGENCY: dict[Outcome, int] = {"request": 0, "scored": 0, "no_request": 1, "unscored": 1, "not_assessed": 2}
 _key = lru_cache(1 << 16)(loose_key)
@@ -61,7 +60,7 @@ def worklist(folder: ReviewFolder, reader: str) -> list[CaseRow]:
     for scan in readings if folder.blind else sorted(readings, key=_urgency):
         whose = folder.specimen(scan, readings[scan])
         case = _key(whose.case) if scan.is_slide else ""
-        person = whose.site, folder.table.cell(scan.source, ISSUER_COLUMN).casefold(), whose.patient
+        person = whose.site, whose.person
         cases[(scan.is_slide, person, case) if case or whose.patient else scan].append((scan, whose))
     return [_case(folder, scans, readings) for scans in cases.values()]
 
