@@ -124,6 +124,10 @@ def test_a_slide_without_a_pyramid_is_shown_whole(review, pathtool, slides, tmp_
     assert page.of("flat").json["extent"]["measured"] is False
     small = rgb.reshape(48, 16, 128, 16, 3).mean((1, 3))
     assert np.abs(page.tile("flat", "tiles/0/4/0/0")[:48, :128] - small).mean() < 5
+    page.record("flat", "patient", "P1")
+    page.record("flat", "grade", "0")
+    assert "no pixel size" in exported(tmp_path / "out", tmp_path / "without").left_out[0]
+    assert read_manifest(*exported(tmp_path / "out", tmp_path / "with", mpp=0.9).rows)[1][0].mpp == 0.9
 
 
 def test_the_worklist_is_by_risk_and_omits_no_failure(review, pathtool, triaged, biopsies, tmp_path):

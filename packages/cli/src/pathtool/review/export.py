@@ -144,9 +144,10 @@ class _Rows:
                 return {"volume": path_cell(scan.source, self._draft), **reading_cells(needed_options(biopsy))}
         with source_slide(scan) as slide:
             assert scan.source
-            if not (mpp := scan.result.settings.mpp):
+            given = self._folder.given_mpp(scan.source)
+            if not (mpp := scan.result.settings.mpp or (given and (given, given))):
                 raise PathtoolError("has no pixel size. Give it with --mpp.")
-            own = "" if slide.mpp == tuple(mpp) else str(mpp[0])
+            own = "" if slide.mpp == mpp else str(mpp[0])
         known = (row.text("mpp") for row in self._folder.table.labelled(scan)[None])
         self._shared[scan.source]["mpp"] = next(filter(None, known), own)
         return {"slide": path_cell(scan.source, self._draft)}

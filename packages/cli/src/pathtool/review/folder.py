@@ -36,7 +36,7 @@ class ReviewFolder:
             raise UsageError(f"{self.path}: is a single result. Give the folder that holds it, {self.path.parent}.")
         self.entries, self.laboratory = Entries(self.path), self._laboratory()
         self.table = KnownTable(Path(settings.table) if settings.table else None)
-        self._shelf = StoredResults(self.path) if self.laboratory else shelf_of(self.path, self._mpp_of)
+        self._shelf = StoredResults(self.path) if self.laboratory else shelf_of(self.path, self.given_mpp)
         if not (scans := self._shelf.scans()) and not self.laboratory:
             inside = " or ".join(map(str, folders_of_results(self.path)[:4]))
             remedy = inside or "the --out of preview, triage run, ihc run or triage sections, or a folder of slides"
@@ -78,7 +78,7 @@ class ReviewFolder:
         if isinstance(self._shelf, RawSlides) and {entry.name for entry in log} - self._shelf.paths.keys():
             scans = self._shelf.scans(self._shelf.paths)  # One may have been renamed, and only its content can tell.
         if earlier := self._earlier:
-            scans += shelf_of(earlier.path.parent, self._mpp_of).scans({entry.name for entry in earlier.all()})
+            scans += shelf_of(earlier.path.parent, self.given_mpp).scans({entry.name for entry in earlier.all()})
         return [scan for scan in scans if scan.source or not scan.mark]
 
     def log(self) -> list[Entry]:
@@ -105,6 +105,9 @@ class ReviewFolder:
             cells = {column: self.table.cell(scan.source, column) for column in Specimen.model_fields}
             known = known.but(**{column: cell for column, cell in cells.items() if cell})
         return known.but(patient=readings.patient) if readings and readings.patient and not known.patient else known
+
+    def given_mpp(self, slide: Path) -> float | None:
+        return self.table.mpp(slide) or self.settings.mpp
 
     def to_label(self, scan: Scan) -> list[int]:
         """The slices that the reader is asked for, by depth."""
@@ -137,9 +140,6 @@ class ReviewFolder:
             )
         self.entries.keep("batch", {"count": count, "scans": batch})
         return batch
-
-    def _mpp_of(self, slide: Path) -> float | None:
-        return self.table.mpp(slide) or self.settings.mpp
 
     def _laboratory(self) -> "Laboratory | None":
         if not self.settings.site:

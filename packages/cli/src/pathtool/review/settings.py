@@ -21,4 +21,4 @@ class ReviewSettings:
     site: StrPath | None = None
     """The laboratory's SITE.toml, whose orders are then shown."""
     mpp: float | None = None
-    """For a folder of slides, in place of the pixel size that they store."""
+    """For a folder of slides, in place of the pixel size that they store; and for results that have none."""
