@@ -114,8 +114,8 @@ class Site(Policy):
         written += [getattr(self.output, name, None) for name in ("folder", "file")]
         for scanner in self.scanner:
             others = [other.folder for other in self.scanner if other is not scanner]
-            for path in filter(None, written + others):
-                if path.is_relative_to(scanner.folder):
+            for path in written + others:
+                if isinstance(path, Path) and path.is_relative_to(scanner.folder):
                     raise ValueError(f"{path} is inside the folder of scanner {scanner.name}. Keep them apart")
         return self
 
