@@ -17,7 +17,7 @@ from real_tissue_cells import HALVES, Encoding, Tissues, Window, shares
 from real_tissue_pictures import INPUTS, halves, mean_auc
 from workspace import workspace
 
-WINDOW, SETTINGS = Window(), Settings(Heads(tiles=1000))
+WINDOW, SETTINGS = Window(), Settings(Heads(tiles=600))
 
 
 def as_tiles(pieces, kept=slice(None)):
@@ -96,18 +96,21 @@ def adapted(cohorts):
         old = fit_requester([*make(there, 0, 60), *make(there, 1, 60)], SETTINGS)[0]
         local = [list(make(here, half, 100)) for half in (0, 1)]
         whole = [fit_requester(slides, SETTINGS)[0] for slides in local]
+        tested = [(half, slide) for half in (0, 1) for slide in local[1 - half]]
+        fixed = {
+            "old": [old.assess(slide.tiles).score for _, slide in tested],
+            "all local": [whole[half].assess(slide.tiles).score for half, slide in tested],
+        }
         for requested in (20, 10, 30):
-            tested, scores, decisions = [], defaultdict(list), []
+            scores, decisions = {"adapted": [], "local alone": []} | fixed, []
             for half, slides in enumerate(local):
                 few = slides[1::2][:requested] + slides[::2][: 40 - requested]
-                models = {"adapted": adapt_requester(old, few, SETTINGS).requester, "old": old}
-                models |= {"local alone": fit_requester(few, SETTINGS)[0], "all local": whole[half]}
-                for slide in make(here, 1 - half, 100):
-                    tested.append((half, slide))
-                    found = {name: model.assess(slide.tiles) for name, model in models.items()}
-                    decisions.append(decide(found["adapted"], models["adapted"].threshold).decision)
-                    for name, own in found.items():
-                        scores[name].append(own.score)
+                model, alone = adapt_requester(old, few, SETTINGS).requester, fit_requester(few, SETTINGS)[0]
+                for slide in local[1 - half]:
+                    found = model.assess(slide.tiles)
+                    decisions.append(decide(found, model.threshold).decision)
+                    scores["adapted"].append(found.score)
+                    scores["local alone"].append(alone.assess(slide.tiles).score)
             ordered = np.equal(decisions, "request")
             notes = f"; assessed {np.not_equal(decisions, 'not_assessed').mean():.0%}"
             notes += f", sensitivity {ordered[1::2].mean():.2f}, false positives {ordered[::2].mean():.2f}"

@@ -155,7 +155,9 @@ def assemble(
     calibration = Platt.fit(raw, [slide.requested for slide in slides], settings.prevalence)
     held_out = HeldOutScores.of(slides, expit(calibration.log_odds(raw)))
     threshold = held_out.operating_point(settings.sensitivity).threshold
-    space = FeatureSpace.fit([slide.tiles for slide in slides], settings.seed)
+    # The space is checked on the later slides: other patients' at random, however the table is sorted.
+    place = np.random.default_rng(settings.seed).permutation(len(slides))[held_out.patients]
+    space = FeatureSpace.fit([slides[i].tiles for i in np.argsort(place, kind="stable").tolist()], settings.seed)
     reference = Reference.of(slides, outputs, settings.seed)
     return Requester(ensemble, space, pooling, calibration, threshold, held_out, reference), held_out.scores
 
