@@ -7,7 +7,8 @@ from mil3d import pad_bags
 
 PEERS = {
     "ABMIL": ("ABMIL", {"gated": True}, 8, 1e-3, 20),
-    "CLAM": ("CLAM_SB", {"gated": True}, 8, 1e-3, 20),
+    # In torchmil 1.0.2 its default instance loss, the smooth SVM, fails with an error of shapes.
+    "CLAM": ("CLAM_SB", {"gated": True, "inst_loss_name": "BCEWithLogitsLoss"}, 8, 1e-3, 8),
     # It takes no mask, so a batch is one bag. Its default width and landmarks are for bags of thousands.
     "TransMIL": ("TransMIL", {"att_dim": 128, "n_landmarks": 16}, 1, 2e-4, 4),
 }

@@ -8,8 +8,6 @@ import torch
 from torch import nn
 
 from mil3d import MILClassifier, fit_many, window_indices, window_offsets
-from mil3d.bags import Bags
-from mil3d.training import train
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--device", default="cpu")
@@ -50,9 +48,7 @@ def compare(name, plain, ours):
 
 network = Plain().to(device)
 optimiser = torch.optim.Adam(network.parameters(), 2e-4, weight_decay=1e-5)
-model = MILClassifier("weighted", hidden=512, attention=256, epochs=1, device=device, random_state=0)
-checked = Bags(bags)
-(pupil,) = model.prepare(checked, labels)
+model = MILClassifier("weighted", hidden=512, attention=256, epochs=5, device=device, random_state=0)
 
 
 def plain_epoch():
@@ -68,12 +64,12 @@ def plain_profile():
         network.eval()([slices[i] for i in window if i >= 0]).softmax(1).cpu()
 
 
-compare("one epoch", plain_epoch, lambda: train(pupil, checked, model.schedule()))
+compare("five epochs", lambda: [plain_epoch() for _ in range(5)], lambda: model.fit(bags, labels))
 compare("a 720-slice profile", plain_profile, lambda: model.risk_profile(slices, np.arange(720)))
 if device.startswith("cuda"):
     sets = [np.flatnonzero(np.arange(124) % 15 != fold) for fold in range(15)]
     compare(
         "15 folds of 5 epochs",
         lambda: [plain_epoch() for _ in range(15 * 5)],
-        lambda: list(fit_many(model.set_params(epochs=5), bags, labels, sets)),
+        lambda: list(fit_many(model, bags, labels, sets)),
     )

@@ -24,7 +24,7 @@ def write(phantom, path):
 def main(folder):
     from pathio import Biopsy, open_volume
     from pathtool.encoding.recipe import Compute
-    from pathtool.encoding.volumes import BiopsyFeatures
+    from pathtool.encoding.volumes import PixelStack
     from pathtool.triage.findings import Selection
     from pathtool.triage.labels import Labels
     from pathtool.triage.run import Triage
@@ -38,7 +38,7 @@ def main(folder):
             COHORT.write(folder)
         model = train(Labels(folder / "labels.csv"), folder / "model", compute=compute, overwrite=True)
         for phantom, path in written:
-            stack = BiopsyFeatures(Biopsy(open_volume(path)), model.recipe, model.encoder, compute.cache)
+            stack = PixelStack(Biopsy(open_volume(path)), model.source)
             whole, found = (Triage(model, Selection(search=search)).assess(stack) for search in (False, True))
             hits = [phantom.is_high_grade(findings.chosen[0]) for findings in (whole, found)]
             gap = abs(found.profile.risk[found.chosen[0]] - whole.profile.risk[whole.chosen[0]])

@@ -7,15 +7,16 @@ import numpy as np
 from mil3d import MILClassifier
 from mil3d.folds import patient_folds
 from mil3d.metrics import Bootstrap, auc
+from mil3d.nested import out_of_fold, splits
 from pathtool.cli.console import show_progress
 from pathtool.encoding.recipe import Compute, Recipe
+from pathtool.encoding.volumes import VolumeEncoder
 from pathtool.phantom.biopsy import PhantomBiopsy
 from pathtool.phantom.cohort import PhantomCohort
 from pathtool.triage.bags import CohortBags
 from pathtool.triage.evaluate import Evaluation
-from pathtool.triage.fits import Fits, training_sets
 from pathtool.triage.labels import Labels, open_cohort
-from pathtool.triage.study import Design
+from pathtool.triage.study import Design, ModelFits
 from workspace import workspace
 
 # Lesions are small in a 12-patch slice, so that no model is right every time.
@@ -25,7 +26,6 @@ RECIPES = {
     "the authors'": AUTHORS | {"epochs": 50, "batch_size": 1},
     "ours": {},
     "ours, 8 patches a slice": {"max_patches": 8},
-    "ours, 128 wide": {"hidden": 128, "attention": 64},
 }
 
 
@@ -47,17 +47,17 @@ with workspace(__doc__) as (folder, _):
         print("|", " | ".join(map(str, cells)), "|", flush=True)
     print(metrics["worst_grade"])
 
-    with open_cohort(labels) as cohort:
+    with open_cohort(labels, VolumeEncoder(Recipe(), compute)) as cohort:
         model, risks, seconds = MILClassifier("weighted", random_state=0), {}, {}
-        bags = CohortBags(cohort, [model], Recipe(), compute.load(Recipe()), compute).bags(model)
-        folds, everyone = patient_folds(cohort.labels, cohort.patients), np.ones(len(bags), bool)
+        bags = CohortBags(cohort, [model], compute).bags(model)
+        parts = splits(patient_folds(cohort.labels, cohort.patients))
         bootstrap = Bootstrap(cohort.truth, cohort.patients)
         for name, settings in RECIPES.items():
-            fits = Fits(MILClassifier("weighted", random_state=0, **settings), bags, cohort.labels)
+            fits = ModelFits(MILClassifier("weighted", random_state=0, **settings), bags, cohort.labels)
             started = time.perf_counter()
-            fits.fit(training_sets(folds, everyone), lambda _: None)
+            fits.fit(parts)
             seconds[name] = time.perf_counter() - started
-            risks[name] = fits.risk(fits.out_of_fold(folds, everyone), cohort.high_risk)
+            risks[name] = out_of_fold(fits.probabilities, parts) @ np.isin(fits.classes, cohort.high_risk)
             gain = np.round(bootstrap.difference(auc, risks[name], next(iter(risks.values()))), 3)
             speed = next(iter(seconds.values())) / seconds[name]
             value = bootstrap.estimate(auc, risks[name]).value

@@ -8,7 +8,7 @@ from mil3d import MILClassifier, evenly_spaced
 from pathio import Biopsy, open_volume
 from pathtool.cli.console import show_progress
 from pathtool.encoding.recipe import Compute
-from pathtool.encoding.volumes import BiopsyFeatures
+from pathtool.encoding.volumes import PixelStack
 from pathtool.phantom.biopsy import PhantomBiopsy, random_lesion
 from pathtool.phantom.cohort import PhantomCohort
 from pathtool.triage.labels import Labels
@@ -33,7 +33,7 @@ with workspace(__doc__) as (folder, _):
             compute=compute,
             overwrite=True,
         )
-        for pooling in ("centred", "weighted")
+        for pooling in ("hybrid", "weighted")
     }
     hits: dict[str, list[bool]] = {}
     for seed in range(500, 500 + BIOPSIES):
@@ -43,9 +43,7 @@ with workspace(__doc__) as (folder, _):
         choices = {}
         with open_volume(path) as volume:
             for pooling, model in models.items():
-                findings = Triage(model).assess(
-                    BiopsyFeatures(Biopsy(volume), model.recipe, model.encoder, compute.cache)
-                )
+                findings = Triage(model).assess(PixelStack(Biopsy(volume), model.source))
                 choices[f"{pooling}: first chosen section"] = findings.chosen[:1]
                 choices[f"{pooling}: any of three chosen"] = findings.chosen
                 choices[f"{pooling}: peak of the profile"] = [int(np.nanargmax(findings.profile.risk))]

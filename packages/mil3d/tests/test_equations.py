@@ -43,11 +43,7 @@ def by_the_paper(network, pooling, slices):
     def z_of(x):
         h = np.maximum(x.astype(np.float64) @ p["attention.embed.weight"].T + p["attention.embed.bias"], 0)
         z = softmax((np.tanh(h @ V.T) / (1 + np.exp(-h @ U.T))) @ W) @ h  # Eq. 1, 2
-        return (
-            z / 2 + np.sqrt(h.var(0) + (h**2).mean(0) * (1 - 1 / len(h)) * 0.25 / 0.75 + 1e-3)
-            if pooling == "hybrid"
-            else z
-        )
+        return z / 2 + np.sqrt(h.var(0) + 1e-3) if pooling == "hybrid" else z
 
     k = len(slices) // 2
     z = {i: z_of(x) for i, x in enumerate(slices) if x is not None}

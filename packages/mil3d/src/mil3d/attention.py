@@ -72,14 +72,8 @@ class GatedAttention(nn.Module):
         attention = masked_softmax(scores, mask)
         vectors = (attention.unsqueeze(-2) @ hidden).squeeze(-2)
         if self.deviation:
-            share = 1 / mask.sum(-1, keepdim=True).clamp(min=1).to(hidden.dtype)
-            even = (mask * share).unsqueeze(-2)
-            squares = (even @ hidden.square()).squeeze(-2)
-            variance = squares - (even @ hidden).squeeze(-2).square()
-            if (
-                not self.training
-            ):  # Dropout keeps the mean but adds this to the variance, and the last layer expects it.
-                variance = variance + squares * (1 - share) * self.dropout.p / (1 - self.dropout.p)
+            even = (mask.to(hidden.dtype) / mask.sum(-1, keepdim=True).clamp(min=1)).unsqueeze(-2)
+            variance = (even @ hidden.square() - (even @ hidden).square()).squeeze(-2)
             vectors = vectors / 2 + (variance.relu() + _LEAST_VARIANCE).sqrt()
         log_mass = scores.masked_fill(~mask, torch.finfo(scores.dtype).min).logsumexp(-1)
         return Slices(vectors, log_mass, mask.any(-1)), attention

@@ -77,7 +77,7 @@ class MILClassifier(ClassifierMixin, MILEstimator):  # type: ignore[misc]
 
     def _class_weights(self, totals: NDArray[Any]) -> Floats:
         if self.class_weight == "balanced":
-            return 1 / totals
+            return np.asarray(1 / totals)
         given, labels = self.class_weight or {}, self.classes_.tolist()
         if isinstance(given, str) or not all(label in labels and 0 < given[label] < np.inf for label in given):
             raise Mil3dError(f'`class_weight` is {given!r}. Give "balanced", None, or weights above 0 for {labels}.')

@@ -29,8 +29,6 @@ from mil3d.survey import survey_features
 from mil3d.training import DIVERGED, Member, Schedule, seeded, train
 from mil3d.windows import window_indices, window_offsets, with_stand_ins
 
-_HYBRID = {"linear": 0.65, "jitter": 0.7}
-"""What None means under `hybrid`. Under every other pooling it means 0."""
 _USED_AFTER_FIT = ("neighbours", "reach_um", "temperature", "high_risk")
 
 
@@ -44,7 +42,7 @@ class MILEstimator(BaseEstimator):  # type: ignore[misc]
     Parameters:
         pooling: how slices are joined: our hybrid or centred, or the papers' none, naive, average, rnn, weighted
             or tanh. The next two parameters are 0 by default under all but hybrid.
-        linear: the share of the answer, 0 to 1, that comes from a ridge model on each slice's mean and range. 0.65.
+        linear: the share of the answer, 0 to 1, that comes from a ridge model on each slice's mean and range. 0.7.
         jitter: in training, each bag is moved at random, as another stain would move it, by this multiple of
             the spread between bags. 0.7.
         neighbours, reach_um: the window that `risk_profile` slides. Build training bags with the same one.
@@ -66,7 +64,7 @@ class MILEstimator(BaseEstimator):  # type: ignore[misc]
     jitter: float | None = None
     hidden: int = 128
     attention: int = 64
-    dropout: float = 0.5
+    dropout: float = 0.25
     epochs: int | None = None
     batch_size: int = 16
     learning_rate: float = 1e-3
@@ -80,6 +78,8 @@ class MILEstimator(BaseEstimator):  # type: ignore[misc]
     """The name of the class in a saved file."""
     _RISK_IS_PROBABILITY: ClassVar[bool] = False
     _FEWEST_STEPS: ClassVar[int] = 100
+    _HYBRID: ClassVar[dict[str, float]] = {"linear": 0.7, "jitter": 0.7}
+    """What None means under `hybrid`. Under every other pooling it means 0."""
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on bags `X` and their labels `y`. A fit that fails or is interrupted leaves the model as it was."""
@@ -225,12 +225,12 @@ class MILEstimator(BaseEstimator):  # type: ignore[misc]
         fading = min(1.0, 2 * math.sqrt(bags.width / len(rows)))
         jitter = self._setting("jitter") * fading * survey.summaries[:, 1, 0].std(0)
         pairs = zip(self._networks(), seeds, strict=True)
-        self._epoch_steps = len(rows) / self.batch_size
+        self._rows = rows
         return [Member(network, rows, objective, survey.scaling, jitter, seed) for network, seed in pairs]
 
     def _finish(self, bags: Bags, losses: Sequence[Floats]) -> None:
         """The last part of `fit`. `losses` has each member's, step by step."""
-        epochs = (np.arange(len(losses[0])) / self._epoch_steps + 1e-9).astype(int)
+        epochs = np.arange(len(losses[0])) * self.batch_size // len(self._rows)
         numbers, which, steps = np.unique(epochs, return_inverse=True, return_counts=True)
         self.history_: dict[str, list[Any]] = {
             "member": np.arange(len(losses)).repeat(len(numbers)).tolist(),
@@ -258,7 +258,7 @@ class MILEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _setting(self, name: str) -> float:
         value = getattr(self, name)
-        return float(_HYBRID[name] * (self.pooling == "hybrid") if value is None else value)
+        return float(self._HYBRID[name] * (self.pooling == "hybrid") if value is None else value)
 
     def _schedule(self) -> Schedule:
         rates = (self.learning_rate, self.weight_decay)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mil3d.objectives import Floats, Objective
 from mil3d.survey import Survey, summarise
 
-_SHARES = (1.0, 0.5, 1.0)
+_SHARES = (1.0, 0.3, 1.0)
 """Of the kernel: the mean along the directions in which a slice's patches differ; the mean; the range."""
 _PENALTY = 0.7
 """The ridge, as a multiple of the kernel's mean diagonal."""

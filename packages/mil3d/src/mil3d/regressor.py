@@ -27,7 +27,7 @@ class MILRegressor(RegressorMixin, MILEstimator):  # type: ignore[misc]
     """Bags to a number in any unit, by least squares. `MILEstimator` describes bags and the parameters.
 
     A size takes finer learning than an order, so it has less dropout, and a small cohort gets up to 300 steps.
-    Under hybrid, `linear=None` moves the linear share from 0.65 by a trial fit, which nearly doubles the time.
+    Under hybrid, `linear=None` moves the linear share from 0.7 by a trial fit, which nearly doubles the time.
     """
 
     dropout: float = 0.1
