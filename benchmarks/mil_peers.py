@@ -7,8 +7,7 @@ from mil3d import pad_bags
 
 PEERS = {
     "ABMIL": ("ABMIL", {"gated": True}, 8, 1e-3, 20),
-    # In torchmil 1.0.2 its default instance loss, the smooth SVM, fails with an error of shapes.
-    "CLAM": ("CLAM_SB", {"gated": True, "inst_loss_name": "BCEWithLogitsLoss"}, 8, 1e-3, 8),
+    "CLAM": ("CLAM_SB", {"gated": True}, 8, 1e-3, 8),
     # It takes no mask, so a batch is one bag. Its default width and landmarks are for bags of thousands.
     "TransMIL": ("TransMIL", {"att_dim": 128, "n_landmarks": 16}, 1, 2e-4, 4),
 }
@@ -34,6 +33,9 @@ def torchmil_risks(peer, training, labels, unseen, seed, epochs=None):
 
     embed = torch.nn.Sequential(torch.nn.Linear(width, 128), torch.nn.ReLU())
     model = getattr(torchmil.models, name)((width,), feat_ext=embed, **settings)
+    if peer == "CLAM":  # Both instance losses of torchmil 1.0.2 failed here with errors of shape. This is CLAM's own.
+        del model.inst_loss_fn
+        model.inst_loss_fn = lambda logits, targets: torch.nn.functional.cross_entropy(logits, targets[:, 0].long())
     optimiser, y, risks = torch.optim.Adam(model.parameters(), rate, fused=True), torch.tensor(labels).float(), []
     for epoch in range(1, epochs + 1):
         for rows in torch.randperm(len(x)).split(batch_size):

@@ -10,25 +10,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from mil3d.bags import Bags
 from mil3d.errors import Mil3dError
-from mil3d.estimator import MILEstimator
 from mil3d.labels import checked_survival, checked_weights
 from mil3d.metrics import concordance
 from mil3d.objectives import Floats, Objective, PartialLikelihood
+from mil3d.trial import TriedShare
 
 _BAGS_TO_CENTRE_ON = 256
 
 
-class MILSurvival(MILEstimator):
+class MILSurvival(TriedShare):
     """Cox's proportional hazards on bags, with scikit-survival's conventions. `MILEstimator` describes the parameters.
 
     `y` has the fields `event`, which is false for a censored time, and `time`. `predict` gives a log relative
     hazard: the higher, the sooner the event. The training bags' mean is near 0.
 
-    Events are few and tell little, so under hybrid `linear=None` is 0.9. Lower it for a large cohort.
+    Events are few and tell little, so under hybrid `linear=None` starts from 0.9. A trial fit moves it,
+    which nearly doubles the time.
     """
 
     _KIND = "MILSurvival"
-    _HYBRID: ClassVar[dict[str, float]] = MILEstimator._HYBRID | {"linear": 0.9}
+    _HYBRID: ClassVar[dict[str, float]] = TriedShare._HYBRID | {"linear": 0.9}
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Harrell's concordance index."""
@@ -47,6 +48,9 @@ class MILSurvival(MILEstimator):
             raise Mil3dError("`batch_size` must be at least 2, because survival is learned by comparing bags.")
         ranks, strata = (np.unique(values, return_inverse=True)[1] for values in (time, event))
         return PartialLikelihood(np.column_stack([event, ranks]), weights, strata)
+
+    def _deviance(self, loss: float) -> float:
+        return 2 * loss
 
     @torch.no_grad()
     def _finish(self, bags: Bags, losses: Sequence[Floats]) -> None:
