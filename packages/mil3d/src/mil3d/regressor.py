@@ -40,7 +40,7 @@ class MILRegressor(RegressorMixin, TriedShare):  # type: ignore[misc]
         return Objective(self._standardised(labels[:, np.newaxis]), weights, np.zeros(len(labels), np.intp))
 
     def _standardised(self, predictions: NDArray[Any]) -> NDArray[Any]:
-        return (predictions - self._mean) / self._scale
+        return np.asarray((predictions - self._mean) / self._scale)
 
     def _deviance(self, loss: float) -> float:
         return float(np.log(loss))
