@@ -348,5 +348,5 @@ def test_the_manuals_examples_work(tmp_path, monkeypatch, capsys):
     (tmp_path / "site.toml").write_text("".join(settings).replace('"shadow"', '"automatic"'))
     assert read_site(tmp_path / "site.toml").output.tls
     monkeypatch.chdir(tmp_path)
-    exec(re.findall(r"```py\n(.*?)```", (root / "packages/ihcreq/README.md").read_text("utf-8"), re.DOTALL)[0], {})
+    exec(re.findall(r"```py\n(.*?)```", (root / "packages/ihcreq/README.md").read_text("utf-8"), re.DOTALL)[-1], {})
     assert capsys.readouterr().out == "sent\n"
