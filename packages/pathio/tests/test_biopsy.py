@@ -53,6 +53,14 @@ def test_planes_equal_plain_slicing_and_no_chunk_is_decoded_twice(chunks, axis, 
     assert set(reads.values()) == {1}
 
 
+def test_one_plane_of_deep_chunks_is_read_a_few_chunks_at_a_time():
+    voxels, reads, at_once = np.zeros((2, 16, 32, 32), np.uint16), Counter(), []
+    reads.update = lambda chunks: at_once.append(len(list(chunks)))
+    with patch.multiple(slabs, BLOCK_BYTES=8192, MEMORY_BYTES=16384):
+        list(slabs.read_planes(in_memory(voxels, chunks=(16, 8, 8), reads=reads), (0, 1), 0, [5]))
+    assert at_once == [2] * 8
+
+
 @given(st.floats(20, 3000), st.floats(0.3, 60), st.floats(0, 1), st.sampled_from([0.5, 1, 2, 4]), st.booleans())
 def test_empty_medium_has_no_tissue(level, noise, gradient, pixel_um, padded):
     random = np.random.default_rng(0)

@@ -11,6 +11,8 @@ from pathio.biopsy.survey import CELL_UM, Levels, Survey
 HAEMATOXYLIN = (0.17, 0.27, 0.105)
 EOSIN = (0.05, 1.0, 0.54)
 _NUCLEAR_STRENGTH, _CYTOPLASM_STRENGTH = 7.0, 0.8
+_BAND_PIXELS = 1 << 18
+"""Coloured at once. A whole slice would take five planes of floats."""
 _LEVELLING_UM = 600
 """Wider than glands, so that levelling removes the drift between tiles and keeps the tissue's contrast."""
 
@@ -18,7 +20,11 @@ _LEVELLING_UM = 600
 def false_colour(nuclear: NDArray[Any], cytoplasm: NDArray[Any], survey: Survey) -> NDArray[np.uint8]:
     """(rows, columns, 3) RGB, with white glass. The channels may have any pixel size."""
     gain = cv2.resize(levelling_gain(survey), nuclear.shape[::-1], interpolation=cv2.INTER_LINEAR)
-    return stain(nuclear, cytoplasm, survey, gain)
+    rgb, rows = np.empty((*nuclear.shape, 3), np.uint8), max(1, _BAND_PIXELS // nuclear.shape[1])
+    for top in range(0, len(rgb), rows):
+        band = slice(top, top + rows)
+        rgb[band] = stain(nuclear[band], cytoplasm[band], survey, gain[band])
+    return rgb
 
 
 def stain(nuclear: NDArray[Any], cytoplasm: NDArray[Any], survey: Survey, gain: NDArray[Any]) -> NDArray[np.uint8]:

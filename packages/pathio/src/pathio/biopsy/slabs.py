@@ -60,7 +60,8 @@ class Planes:
 
     def _start(self, slab: list[int], readers: Executor, room: int) -> list[tuple[int, Callable[[], NDArray[Any]]]]:
         """Begin to read a slab. Each plane is the function that waits for it."""
-        depth = slab[-1] + 1 - slab[0]
+        # A reader holds every chunk that it touches, however few of their planes are wanted.
+        depth = self.volume.chunks[self.axis]
         tiles = [(slice(None), slice(None))] if depth * self._plane_bytes <= room else self._tiles(depth)
         spool = _Spool(self.volume) if len(slab) * self._plane_bytes > room else None
         blocks = [readers.submit(self._read_block, slab, tile, spool) for tile in tiles]
