@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import tomllib
+from importlib.metadata import version
 from itertools import cycle
 from pathlib import Path
 
@@ -67,6 +68,10 @@ def test_links_lead_somewhere(page):
 
 def test_every_command_has_an_example():
     assert [command.name for command in commands() if f" {command.name} " not in (command.epilog or "")] == []
+
+
+def test_the_version_is_the_installed_one(pathtool):
+    assert pathtool("--version").out == f"pathtool {version('pathtool')}\n"
 
 
 def test_the_laboratorys_settings_are_valid():

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -25,6 +26,20 @@ app.add_typer(triage.app, name="triage")
 ihc.app.add_typer(site.app)
 app.add_typer(ihc.app, name="ihc")
 app.add_typer(review.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from pathtool.version import VERSION
+
+        typer.echo(f"pathtool {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None: ...
 
 
 def main() -> None:
