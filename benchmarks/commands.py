@@ -16,8 +16,8 @@ from workspace import measure, workspace
 
 def with_the_real_encoder(folder):
     measure("--help", "--help")
-    for job in ("triage", "ihc"):
-        measure(f"demo {job}", "demo", job, "--out", folder / "demo")
+    measure("demo", "demo", "--out", folder / "demo")
+    measure("preview, 46 small slides", "preview", folder / "demo/ihc/slides", "--out", folder / "preview")
     measure("info", "info", folder / "demo/triage/volumes/unseen.ome.zarr")
     for name in ("watch", "orders", "status", "monitor"):
         more = {"watch": ["--once"], "monitor": ["--out", folder / "monitoring"]}.get(name, [])
@@ -25,12 +25,15 @@ def with_the_real_encoder(folder):
     measure("ihc impact", *"ihc impact --positives 3 --negatives 5 --sensitivity 1 --false-positive-rate 0".split())  # noqa: SIM905
     for side_mm in (4.6, 14.2):
         write_large_slide(slide := folder / f"{side_mm}.tiff", side_mm)
+        measure(f"preview, {side_mm**2:.0f} mm2", "preview", slide, "--out", folder / "preview")
         run = ["ihc", "run", slide, "--model", folder / "demo/ihc/model", "--out", folder / "decisions"]
         measure(f"ihc run, {side_mm**2:.0f} mm2", *run)
     write_wide_volume(volume := folder / "full.ome.zarr", 720)
     run = ["triage", "run", volume, "--model", folder / "demo/triage/model", "--out", folder / "searched", "--search"]
     measure("triage run --search, 14,500 x 1,000 x 720", *run)
     print(f"  {json.loads((folder / 'searched/full/result.json').read_bytes())['slices_read']} slices read")
+    measure("  the same, from cached features", *run, "--overwrite")
+    measure("preview, 14,500 x 1,000 x 720", "preview", volume, "--out", folder / "preview")
     shutil.rmtree(volume)
 
 
