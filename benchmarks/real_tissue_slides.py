@@ -135,7 +135,8 @@ def unfamiliar(cohorts, restained, skin):
             share, regions = np.array([(own.unfamiliar_share, own.unfamiliar.any()) for own in found]).T
             print(
                 f"trained on {lab}{half}, {name}: {np.median(share):.0%} of windows unfamiliar; "
-                f"{(share > 0.5).mean():.0%} of slides refused, and {regions.mean():.0%} have a region"
+                f"{(share > 0.5).mean():.0%} of slides refused, "
+                f"and {((share > 0.25) | (regions > 0)).mean():.0%} never cleared"
             )
 
 

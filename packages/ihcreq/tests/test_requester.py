@@ -207,6 +207,15 @@ def test_an_unfamiliar_region_is_not_passed_but_a_crumb_is(requester):
     assert [decide(found, 1).decision for found in (region, crumb)] == ["not_assessed", "no_request"]
 
 
+def test_a_slide_that_is_a_third_unfamiliar_all_over_may_be_requested_but_is_not_cleared(requester):
+    found = replace(requester.assess(cohort(8, seed=1)[0].tiles), score=0.5, unfamiliar=np.zeros(1, bool))
+    answers = {
+        share: [decide(replace(found, unfamiliar_share=share), threshold).decision for threshold in (0.4, 0.6)]
+        for share in (0.1, 0.33, 0.6)
+    }
+    assert answers == {0.1: ["request", "no_request"], 0.33: ["request", "not_assessed"], 0.6: ["not_assessed"] * 2}
+
+
 PLUG_IN = """
 from dataclasses import dataclass
 import numpy as np, torch

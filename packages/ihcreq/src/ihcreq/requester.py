@@ -25,6 +25,8 @@ from mil3d.folds import patient_folds, patients_by_class
 FEWEST_PATIENTS = 3
 """Of each class. One is held out, and foci without outlines are found by comparing the other two."""
 MOST_UNFAMILIAR = 0.5
+MOST_UNFAMILIAR_TO_CLEAR = 0.25
+"""Balanced colour brings another laboratory's slides to as little as 0.3, while their scores are at chance."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,8 @@ class Requester:
         strangeness, why = self.space.strangeness(tiles.features), None
         strange, regions = strangeness > 1, self.space.regions(strangeness, around)
         share = float(strange.mean())
-        if self.reference and (share > MOST_UNFAMILIAR or regions.any()):
-            rows = np.flatnonzero(strange if share > MOST_UNFAMILIAR else regions)
+        if self.reference and (share > MOST_UNFAMILIAR_TO_CLEAR or regions.any()):
+            rows = np.flatnonzero(regions if regions.any() and share <= MOST_UNFAMILIAR else strange)
             why = self.reference.explain(tiles, outputs, rows[np.argsort(-strangeness[rows])], self.space.range.scale)
         return Assessment(score, score >= self.threshold, outputs, vector, share, regions, pieces, why)
 
