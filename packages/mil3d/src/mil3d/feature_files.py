@@ -28,7 +28,7 @@ class FeatureFile:
     def __call__(self) -> Any:
         try:
             return self._tensor() if Path(self.path).suffix == ".pt" else self._hdf5()
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        except (OSError, RuntimeError, EOFError, LookupError, pickle.UnpicklingError) as error:
             cause = str(error).partition("\n")[0].partition(". ")[0]
             raise Mil3dError(
                 f"{self.path}: cannot be read ({cause}). Copy it or extract its features again."
