@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from ihcreq import Heads, LabelledSlide, Settings, Tiles, adapt_requester, baselines, decide, fit_requester
+from ihcreq.requester import MOST_UNFAMILIAR, MOST_UNFAMILIAR_TO_CLEAR
 from mil3d.metrics import Bootstrap
 from pathio import open_slide
 from real_tissue import linear_head
@@ -135,8 +136,8 @@ def unfamiliar(cohorts, restained, skin):
             share, regions = np.array([(own.unfamiliar_share, own.unfamiliar.any()) for own in found]).T
             print(
                 f"trained on {lab}{half}, {name}: {np.median(share):.0%} of windows unfamiliar; "
-                f"{(share > 0.5).mean():.0%} of slides refused, "
-                f"and {((share > 0.25) | (regions > 0)).mean():.0%} never cleared"
+                f"{(share > MOST_UNFAMILIAR).mean():.0%} of slides refused, "
+                f"and {((share > MOST_UNFAMILIAR_TO_CLEAR) | (regions > 0)).mean():.0%} never cleared"
             )
 
 

@@ -13,13 +13,14 @@ from .members.residual_attention import ResidualAttention
 from .operating import HeldOutScores, OperatingPoint, Rate
 from .reasons import REASONS
 from .reference import Unfamiliarity, UnfamiliarTile
-from .requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_patients, fit_requester
+from .requester import FEWEST_PATIENTS, MOST_UNFAMILIAR, Assessment, Requester, Settings, check_patients, fit_requester
 from .saving import load_requester, save_requester
 from .slide_vector import baselines, slide_vector
 from .slides import Examples, LabelledSlide, Reader, Tiles
 
 __all__ = [
     "FEWEST_PATIENTS",
+    "MOST_UNFAMILIAR",
     "REASONS",
     "Adaptation",
     "Assessment",

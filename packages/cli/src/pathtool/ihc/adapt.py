@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ihcreq import FEWEST_PATIENTS, Settings, adapt_requester, save_requester
+from ihcreq import FEWEST_PATIENTS, MOST_UNFAMILIAR, Settings, adapt_requester, save_requester
 from pathtool.errors import UsageError
 from pathtool.evaluation.adaptation import Adaptation
 from pathtool.evaluation.design import Population
@@ -43,7 +43,7 @@ def adapt(
         found = adapt_requester(old.requester, list(cohort.slides.values()), settings, place)
     population = Population(list(cohort.slides), [entry.requested for entry in cohort.slides])
     scores = {name: held_out.scores for name, held_out in found.scores.items()}
-    refused = float(np.mean(found.unfamiliar_before > 0.5))
+    refused = float(np.mean(found.unfamiliar_before > MOST_UNFAMILIAR))
     adaptation = Adaptation.of(old.sha256, refused, population, scores, found.thresholds)
     card = old.card.but(
         prevalence=prevalence or float(population.truth.mean()),
