@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ihcreq import Examples, Heads, Runtime, Tiles, TrainingSet
+from ihcreq import Examples, Heads, Runtime, Tiles, TrainingSet, Variation
 from mil3d.metrics import Bootstrap
 from real_tissue_cells import HALVES, Encoding, Tissues, Window
 from real_tissue_pictures import INPUTS, mean_auc
@@ -24,7 +24,7 @@ FOLDS, REPEATS = 5, 3
 
 def kernel_head(positive, negative, kind=Heads(tiles=1500)):  # noqa: B008
     examples = [Examples([(Tiles(rows), np.arange(len(rows)))]) for rows in map(np.vstack, (positive, negative))]
-    network = kind.train(TrainingSet(*examples, ""), 0, Runtime())
+    network = kind.train(TrainingSet(*examples, Variation.fit(np.vstack(negative)), ""), 0, Runtime())
     return lambda rows: kind.logits([network], Tiles(rows))[0]
 
 

@@ -9,8 +9,17 @@ from itertools import product
 import cv2
 import numpy as np
 
-from ihcreq import Heads, LabelledSlide, Settings, Tiles, adapt_requester, baselines, decide, fit_requester
-from ihcreq.requester import MOST_UNFAMILIAR, MOST_UNFAMILIAR_TO_CLEAR
+from ihcreq import (
+    MOST_UNFAMILIAR,
+    Heads,
+    LabelledSlide,
+    Settings,
+    Tiles,
+    adapt_requester,
+    baselines,
+    decide,
+    fit_requester,
+)
 from mil3d.metrics import Bootstrap
 from pathio import open_slide
 from real_tissue import linear_head
@@ -19,6 +28,12 @@ from real_tissue_pictures import INPUTS, halves, mean_auc
 from workspace import workspace
 
 WINDOW, SETTINGS = Window(), Settings(Heads(tiles=600))
+DRAWS = {
+    "the first": [np.arange(50)],
+    "five runs": [np.roll(np.arange(50), -start) for start in range(0, 50, 10)],
+    "five at random": [np.random.default_rng(seed).permutation(50) for seed in range(5)],
+}
+"""Orders in which to take pairs of a control and a requested slide. A run of them comes from only a few cores."""
 
 
 def as_tiles(pieces, kept=slice(None)):
@@ -96,26 +111,27 @@ def adapted(cohorts):
     for make, (there, here) in product((cohorts.small, cohorts.large), ("AB", "BA")):
         old = fit_requester([*make(there, 0, 60), *make(there, 1, 60)], SETTINGS)[0]
         local = [list(make(here, half, 100)) for half in (0, 1)]
-        whole = [fit_requester(slides, SETTINGS)[0] for slides in local]
-        tested = [(half, slide) for half in (0, 1) for slide in local[1 - half]]
-        fixed = {
-            "old": [old.assess(slide.tiles).score for _, slide in tested],
-            "all local": [whole[half].assess(slide.tiles).score for half, slide in tested],
-        }
-        for requested in (20, 10, 30):
-            scores, decisions = {"adapted": [], "local alone": []} | fixed, []
-            for half, slides in enumerate(local):
-                few = slides[1::2][:requested] + slides[::2][: 40 - requested]
+        fixed = [{"old": old, "all local": fit_requester(slides, SETTINGS)[0]} for slides in local]
+        for requested, way in (*product([20], DRAWS), (10, "the first"), (30, "the first")):
+            tested, scores, decisions = [], defaultdict(list), []
+            for half, (draw, pairs) in product((0, 1), enumerate(DRAWS[way])):
+                few = [local[half][n] for n in (*2 * pairs[:requested] + 1, *2 * pairs[: 40 - requested])]
                 model, alone = adapt_requester(old, few, SETTINGS).requester, fit_requester(few, SETTINGS)[0]
                 for slide in local[1 - half]:
-                    found = model.assess(slide.tiles)
-                    decisions.append(decide(found, model.threshold).decision)
-                    scores["adapted"].append(found.score)
-                    scores["local alone"].append(alone.assess(slide.tiles).score)
-            ordered = np.equal(decisions, "request")
-            notes = f"; assessed {np.not_equal(decisions, 'not_assessed').mean():.0%}"
-            notes += f", sensitivity {ordered[1::2].mean():.2f}, false positives {ordered[::2].mean():.2f}"
-            compare(f"{make.__name__}, {there} to {here}, {requested} of 40 requested", tested, scores, notes)
+                    tested.append((f"{half} {draw}", slide))
+                    decisions.append(decide(model.assess(slide.tiles), model.threshold).decision)
+                    for name, requester in ({"adapted": model, "local alone": alone} | fixed[half]).items():
+                        scores[name].append(requester.assess(slide.tiles).score)
+            title = f"{make.__name__}, {there} to {here}, {requested} of 40 requested, {way}"
+            compare(title, tested, scores, rates(decisions, [slide.requested for _, slide in tested]))
+
+
+def rates(decisions, requested):
+    ordered, requested = np.equal(decisions, "request"), np.array(requested)
+    return (
+        f"; assessed {np.not_equal(decisions, 'not_assessed').mean():.0%}, "
+        f"sensitivity {ordered[requested].mean():.2f}, false positives {ordered[~requested].mean():.2f}"
+    )
 
 
 def unfamiliar(cohorts, restained, skin):
@@ -123,21 +139,22 @@ def unfamiliar(cohorts, restained, skin):
         rgb = slide.reader(0, (0, 0), slide.shape)
     tissue = WINDOW(shares(cv2.blur(rgb, (9, 9)).min(2) < 210))[:, 0] > 0.5
     organ = as_tiles([np.concatenate(Encoding()(rgb)[1:], 2)], tissue)
-    for lab, half in HALVES:
-        requester, other = fit_requester(list(cohorts.small(lab, half, 80)), SETTINGS)[0], "B" if lab == "A" else "A"
+    for kind, (lab, half) in product((Cohorts.small, Cohorts.large), HALVES):
+        requester, other = fit_requester(list(kind(cohorts, lab, half, 80)), SETTINGS)[0], "B" if lab == "A" else "A"
         tests = {
-            "new cores": [slide.tiles for slide in cohorts.small(lab, 1 - half, 100)],
-            "restained": [slide.tiles for slide in restained.small(lab, 1 - half, 100)],
-            "the other laboratory": [slide.tiles for slide in cohorts.small(other, half, 100)],
+            "new cores": [slide.tiles for slide in kind(cohorts, lab, 1 - half, 100)],
+            "restained": [slide.tiles for slide in kind(restained, lab, 1 - half, 100)],
+            "the other laboratory": [slide.tiles for slide in kind(cohorts, other, half, 100)],
             "skin": [organ],
         }
         for name, slides in tests.items():
             found = [requester.assess(tiles) for tiles in slides]
-            share, regions = np.array([(own.unfamiliar_share, own.unfamiliar.any()) for own in found]).T
+            refused, held = np.array(
+                [(own.unfamiliar_share > MOST_UNFAMILIAR, own.unfamiliar.any()) for own in found]
+            ).T
             print(
-                f"trained on {lab}{half}, {name}: {np.median(share):.0%} of windows unfamiliar; "
-                f"{(share > MOST_UNFAMILIAR).mean():.0%} of slides refused, "
-                f"and {((share > MOST_UNFAMILIAR_TO_CLEAR) | (regions > 0)).mean():.0%} never cleared"
+                f"trained on {kind.__name__} {lab}{half}, {name}: {refused.mean():.0%} of slides refused, "
+                f"and {(refused | held).mean():.0%} never cleared"
             )
 
 

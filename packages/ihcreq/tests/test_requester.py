@@ -8,7 +8,17 @@ from hypothesis import strategies as st
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from ihcreq import adapt_requester, decide, hold_out, member_kind, member_names
+from ihcreq import (
+    Examples,
+    Runtime,
+    TrainingSet,
+    Variation,
+    adapt_requester,
+    decide,
+    hold_out,
+    member_kind,
+    member_names,
+)
 from ihcreq.ensemble import TileOutputs
 from ihcreq.errors import IhcreqError
 from ihcreq.evaluation import cross_validate
@@ -207,13 +217,42 @@ def test_an_unfamiliar_region_is_not_passed_but_a_crumb_is(requester):
     assert [decide(found, 1).decision for found in (region, crumb)] == ["not_assessed", "no_request"]
 
 
-def test_a_slide_that_is_a_third_unfamiliar_all_over_may_be_requested_but_is_not_cleared(requester):
-    found = replace(requester.assess(cohort(8, seed=1)[0].tiles), score=0.5, unfamiliar=np.zeros(1, bool))
-    answers = {
-        share: [decide(replace(found, unfamiliar_share=share), threshold).decision for threshold in (0.4, 0.6)]
-        for share in (0.1, 0.33, 0.6)
-    }
-    assert answers == {0.1: ["request", "no_request"], 0.33: ["request", "not_assessed"], 0.6: ["not_assessed"] * 2}
+def tissue(count, seed, shift=0.0, noise=0.3):
+    """Slides whose 64 features vary along 8 directions, but for noise. A `shift` is along none of them."""
+    directions, random = np.random.default_rng(0).normal(size=(9, 64)), np.random.default_rng(seed)
+    features = random.normal(size=(count, 80, 8)) @ directions[:8] + random.normal(0, noise, (count, 80, 64))
+    return [Tiles(own) for own in (features + shift * directions[8]).astype(np.float32)]
+
+
+def test_a_shift_that_all_tiles_share_is_unfamiliar_though_no_tile_alone_is():
+    space = FeatureSpace.fit(tissue(20, 1), 0)
+    for own, moved in zip(tissue(5, 2), tissue(5, 2, shift=0.3, noise=0.2), strict=True):
+        assert (replace(space, shift_limit=np.inf).strangeness(moved.features) > 1).mean() < 0.5
+        assert space.strangeness(moved.features).min() > 1
+        assert (space.strangeness(own.features) > 1).mean() < 0.1
+        # Odd tissue in one part of a slide does not condemn the rest.
+        partly = np.vstack([own.features, moved.features[:40]])
+        assert (space.strangeness(partly)[:80] > 1).mean() < 0.1
+
+
+def test_another_sites_controls_teach_what_to_look_past():
+    focus, unseen = np.random.default_rng(5).normal(0, 0.3, 64), tissue(1, 4)[0].features
+    few, elsewhere = tissue(1, 2)[0].features[:12], 2 * tissue(1, 3)[0].features + 5
+
+    def contrast(variation):
+        direction = variation.towards(few.mean(0) + focus)
+        return direction @ focus / (unseen @ direction).std()
+
+    assert contrast(Variation.fit(few, elsewhere)) > 1.2 * contrast(Variation.fit(few))
+
+
+def test_the_discriminant_puts_foci_and_controls_on_the_margins(monkeypatch):
+    monkeypatch.setattr("ihcreq.members.heads._LINEAR_SHARE", 1.0)
+    controls = tissue(1, 1)[0]
+    foci = Tiles(controls.features[:10] + 1)
+    examples = [Examples([(tiles, np.arange(len(tiles)))]) for tiles in (foci, controls)]
+    head = Heads().train(TrainingSet(*examples, Variation.fit(controls.features), ""), 0, Runtime())
+    assert [Heads().logits([head], tiles).mean() for tiles in (foci, controls)] == pytest.approx([3, -3], abs=1e-3)
 
 
 PLUG_IN = """

@@ -24,7 +24,7 @@ def tiles(spotted, count=16):
     return Tiles(np.ones((count, 1), np.float32), np.arange(2.0 * count).reshape(-1, 2), read)
 
 
-TRAINING = TrainingSet(*(Examples([(tiles(spotted), np.arange(16))]) for spotted in (True, False)), "spots")
+TRAINING = TrainingSet(*(Examples([(tiles(spotted), np.arange(16))]) for spotted in (True, False)), None, "spots")
 
 
 def test_the_full_network_is_the_papers_size():

@@ -17,6 +17,7 @@ from .requester import FEWEST_PATIENTS, MOST_UNFAMILIAR, Assessment, Requester, 
 from .saving import load_requester, save_requester
 from .slide_vector import baselines, slide_vector
 from .slides import Examples, LabelledSlide, Reader, Tiles
+from .variation import Variation
 
 __all__ = [
     "FEWEST_PATIENTS",
@@ -51,6 +52,7 @@ __all__ = [
     "TrainingSet",
     "UnfamiliarTile",
     "Unfamiliarity",
+    "Variation",
     "adapt_requester",
     "baselines",
     "check_patients",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from ihcreq.ensemble import Ensemble, Inherited, TileOutputs
 from ihcreq.members.interface import Runtime
 from ihcreq.operating import HeldOutScores
 from ihcreq.pooling import log_loss, peaks
-from ihcreq.requester import Requester, Settings, assemble, inner_folds, out_of_fold
+from ihcreq.requester import Requester, Settings, assemble, calibrated, inner_folds, out_of_fold
 from ihcreq.slides import LabelledSlide, sample_features
 from mil3d import FeatureRange
 
@@ -45,17 +46,19 @@ def adapt_requester(
         before.append(found.score)
         unfamiliar.append(found.unfamiliar_share)
 
-    def fit_local(training: Sequence[LabelledSlide]) -> Ensemble:
-        return Ensemble.fit(training, settings.kind, settings.members, settings.seed, runtime)
+    elsewhere = old.reference.features[old.reference.control] if old.reference else None
+    there = old.space.range if elsewhere is None else FeatureRange.fit(elsewhere)
+
+    def fit(elsewhere: NDArray[np.float32] | None, training: Sequence[LabelledSlide]) -> Ensemble:
+        return Ensemble.fit(training, settings.kind, settings.members, settings.seed, runtime, elsewhere)
 
     def register(training: Sequence[LabelledSlide]) -> Inherited:
         """Control slides are matched with control slides, so the two sites' mixes of cases need not be alike."""
         here = FeatureRange.fit(sample_features([s.tiles for s in training if not s.requested], settings.seed))
-        there = FeatureRange.fit(old.reference.features[old.reference.control]) if old.reference else old.space.range
         gain = there.scale / here.scale
         return Inherited(old.ensemble, gain, there.mean - gain * here.mean, _WEIGHTS[0])
 
-    local, inherited = out_of_fold(slides, folds, fit_local), out_of_fold(slides, folds, register)
+    local, inherited = out_of_fold(slides, folds, partial(fit, elsewhere)), out_of_fold(slides, folds, register)
     requested = np.array([slide.requested for slide in slides], bool)
 
     def blended(weight: float) -> list[TileOutputs]:
@@ -64,15 +67,19 @@ def adapt_requester(
     def loss(weight: float) -> float:
         return log_loss([peaks(s.tiles, own).max() for s, own in zip(slides, blended(weight), strict=True)], requested)
 
-    weight, ensemble = min(_WEIGHTS, key=loss), fit_local(slides)
-    alone, alone_scores = assemble(ensemble, slides, local, folds, settings)
-    joined = replace(ensemble, inherited=replace(register(slides), weight=weight))
+    weight = min(_WEIGHTS, key=loss)
+    joined = replace(fit(elsewhere, slides), inherited=replace(register(slides), weight=weight))
     adapted, scores = assemble(joined, slides, blended(weight), folds, settings)
-    compared = {"old": np.array(before), "local": alone_scores, "adapted": scores}
+    alone = calibrated(slides, out_of_fold(slides, folds, partial(fit, None)), folds, settings)[2]
+    compared = {"old": HeldOutScores.of(slides, np.array(before)), "local": alone}
     return Adaptation(
         adapted,
-        {name: HeldOutScores.of(slides, values) for name, values in compared.items()},
-        {"old": old.threshold, "local": alone.threshold, "adapted": adapted.threshold},
+        compared | {"adapted": HeldOutScores.of(slides, scores)},
+        {
+            "old": old.threshold,
+            "local": alone.operating_point(settings.sensitivity).threshold,
+            "adapted": adapted.threshold,
+        },
         np.array(unfamiliar),
         weight,
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ihcreq.requester import MOST_UNFAMILIAR, MOST_UNFAMILIAR_TO_CLEAR, Assessment
+from ihcreq.requester import MOST_UNFAMILIAR, Assessment
 
 MOST_BLURRED = 0.1
 
@@ -26,17 +26,14 @@ def decide(
     """`unseen` is a reason's code and its words, given if tissue that was not assessed could hide a focus."""
     why = assessment.why_unfamiliar
     advice = why.advice if why else "Check the tissue type, the stain and the pixel size."
-    share = assessment.unfamiliar_share
-    far = not_assessed("unfamiliar", f"the slide is far from the training data ({share:.0%} of its tiles). {advice}")
-    if share > MOST_UNFAMILIAR:
-        return far
+    if (share := assessment.unfamiliar_share) > MOST_UNFAMILIAR:
+        far = f"the slide is far from the training data ({share:.0%} of its tiles)."
+        return not_assessed("unfamiliar", f"{far} {advice}")
     if assessment.score >= threshold:
         return Decision("request", assessment.score)
     # A focus that was seen stands, however much else was not. That none was seen does not.
     if assessment.unfamiliar.any():
         return not_assessed("unfamiliar", f"a region is far from the training data, and could hide a focus. {advice}")
-    if share > MOST_UNFAMILIAR_TO_CLEAR:
-        return far
     if unseen:
         return not_assessed(*unseen)
     if blurred_share > MOST_BLURRED:

@@ -11,7 +11,8 @@ from torch import nn
 from ihcreq.errors import IhcreqError
 from ihcreq.members.interface import MemberKind, Runtime, TrainingSet
 from ihcreq.mining import likely_foci
-from ihcreq.slides import Examples, LabelledSlide, Tiles
+from ihcreq.slides import Examples, LabelledSlide, Tiles, sample_features
+from ihcreq.variation import Variation
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +55,16 @@ class Ensemble:
 
     @classmethod
     def fit(
-        cls, slides: Sequence[LabelledSlide], kind: MemberKind, members: int, seed: int, runtime: Runtime
+        cls,
+        slides: Sequence[LabelledSlide],
+        kind: MemberKind,
+        members: int,
+        seed: int,
+        runtime: Runtime,
+        elsewhere: NDArray[np.float32] | None = None,
     ) -> "Ensemble":
-        training = _training_set(slides, seed)
+        """`elsewhere` is a sample of another site's control tiles."""
+        training = _training_set(slides, seed, elsewhere)
         seeds = np.random.default_rng(seed).integers(2**31, size=members).tolist()
         return cls(kind, [kind.train(training, own_seed, runtime) for own_seed in seeds])
 
@@ -81,12 +89,13 @@ class Inherited:
         return self.ensemble(replace(tiles, features=tiles.features * self.gain + self.shift))
 
 
-def _training_set(slides: Sequence[LabelledSlide], seed: int) -> TrainingSet:
+def _training_set(slides: Sequence[LabelledSlide], seed: int, elsewhere: NDArray[np.float32] | None) -> TrainingSet:
     """Foci are ambiguous and control slides certain. The rest of a requested slide is unknown, and left out."""
     certain = [(slide.tiles, np.arange(len(slide.tiles))) for slide in slides if not slide.requested]
     ambiguous = [(focus, np.arange(len(focus))) for slide in slides if slide.requested for focus in slide.foci]
-    ambiguous += likely_foci(slides, seed)
+    variation = Variation.fit(sample_features([tiles for tiles, _ in certain], seed), elsewhere)
+    ambiguous += likely_foci(slides, variation)
     digest = hashlib.sha256()
     for tiles, rows in (*ambiguous, *certain):
         digest.update(tiles.features[rows, :8].tobytes())
-    return TrainingSet(Examples(ambiguous), Examples(certain), f"{len(ambiguous)}-{digest.hexdigest()}")
+    return TrainingSet(Examples(ambiguous), Examples(certain), variation, f"{len(ambiguous)}-{digest.hexdigest()}")

@@ -11,8 +11,15 @@ from ihcreq.slides import Features, Tiles, sample_features
 from mil3d import FeatureRange
 
 COMPONENTS = 25
-_OVER_MEDIAN, _OVER_TAIL = 1.5, 1.1
-"""New cores of the same laboratory leave up to 1.3 times the median residual, and another organ 1.6 times or more."""
+_RESIDUAL, _SHIFT = 1.35, 0.75
+"""The limits, as multiples of the residual of a kind of tissue that the axes never met.
+
+New cores of the same laboratory leave up to 1.3 times that, and another organ 1.4 times or more. Another laboratory's
+may leave less, but all in one direction: their shift is 0.75 or more, and that of varied tissue at home under 0.5.
+"""
+_OVER_TAIL = 1.1
+"""Nor is a limit under this multiple of what 95% of other training patients stay within."""
+_KINDS, _FOLDS = 16, 4
 _REGION_LIMITS = (1.1, 1.25, 1.5, 2.0, 3.0)
 _SLIDES_WITH_A_REGION = 0.02
 
@@ -23,6 +30,7 @@ class FeatureSpace:
     axes: NDArray[np.float32]
     """(components, width): the principal axes of the standardised features."""
     residual_limit: float
+    shift_limit: float = np.inf
     region_limit: float = np.inf
     """The strangeness that most of a neighbourhood must pass. Few training slides have such a region."""
     fewest: float = 0.0
@@ -30,20 +38,19 @@ class FeatureSpace:
 
     @classmethod
     def fit(cls, slides: Sequence[Tiles], seed: int) -> "FeatureSpace":
-        from sklearn.decomposition import PCA  # Slow to import, and scoring does without it.
-
+        """A patient's slides must lie together, since the limits come from slides that the axes were not fitted to."""
         sample = sample_features(slides, seed)
-        scaling, (first, second) = FeatureRange.fit(sample), np.array_split(sample, 2)
-
-        def on(rows: Features) -> "FeatureSpace":
-            count = max(1, min(COMPONENTS, len(rows) - 1, rows.shape[1] // 2))
-            pca = PCA(count, svd_solver="randomized", random_state=seed).fit((rows - scaling.mean) / scaling.scale)
-            return cls(scaling, np.ascontiguousarray(pca.components_, np.float32), np.inf)
-
-        # Axes fit their own tiles too well, so the limit comes from slides that they were not fitted to.
-        median, tail = np.percentile(on(first).residual(second), [50, 95]).tolist()
-        limit = max(_OVER_MEDIAN * median, _OVER_TAIL * tail)
-        space = replace(on(sample), residual_limit=limit, fewest=fewest_neighbours(slides))
+        space = cls(FeatureRange.fit(sample), np.empty((0, 0), np.float32), np.inf)._with_axes_of(sample, seed)
+        first, second = np.array_split(sample, 2)
+        unmet, earlier = space._unmet_residual(sample, seed), space._with_axes_of(first, seed)
+        later = earlier.residual(second), [_shift(earlier._left(s.features)) for s in slides[len(slides) // 2 :]]
+        residual, shift = (_OVER_TAIL * float(np.percentile(values, 95)) for values in later)
+        space = replace(
+            space,
+            residual_limit=max(_RESIDUAL * unmet, residual),
+            shift_limit=max(_SHIFT * unmet, shift),
+            fewest=fewest_neighbours(slides),
+        )
         limits, with_a_region = np.array(_REGION_LIMITS), np.zeros(len(_REGION_LIMITS))
         for tiles in slides:
             strangeness, around = space.strangeness(tiles.features), Neighbourhoods(tiles)
@@ -56,15 +63,57 @@ class FeatureSpace:
 
     def residual(self, features: Features) -> NDArray[np.float32]:
         """For each tile, the root mean square of what the axes leave unexplained."""
-        left = (features - self.range.mean) / self.range.scale - self.components(features) @ self.axes
-        return np.asarray(np.sqrt(np.square(left).mean(1)))
+        return _size(self._left(features))
 
     def strangeness(self, features: Features) -> NDArray[np.float32]:
-        """Above 1 for a tile that is extreme, or varies in ways that no training tile did, as another organ's do."""
-        extreme = self.range.distance(features) / max(self.range.limit, 1e-9)
-        return np.asarray(np.maximum(extreme, self.residual(features) / max(self.residual_limit, 1e-9)))
+        """For one slide's tiles. Above 1 for a tile that is extreme, or varies in ways that no training tile did, as
+        another organ's do; and for all of them if they share a shift, as another laboratory's do.
+        """
+        left, extreme = self._left(features), self.range.distance(features) / max(self.range.limit, 1e-9)
+        own = np.maximum(extreme, _size(left) / max(self.residual_limit, 1e-9))
+        return np.asarray(own.clip(min=_shift(left) / max(self.shift_limit, 1e-9)))
 
     def regions(self, strangeness: NDArray[np.float32], around: Neighbourhoods) -> NDArray[np.bool_]:
         """The tiles amid unfamiliar tissue. Lone unfamiliar tiles are on every slide, and mean nothing."""
         beyond = strangeness > self.region_limit
         return around.mean(beyond, self.fewest) > 0.5 if beyond.any() else beyond
+
+    def _with_axes_of(self, rows: Features, seed: int) -> "FeatureSpace":
+        from sklearn.decomposition import PCA  # Slow to import, and scoring does without it.
+
+        count = max(1, min(COMPONENTS, len(rows) - 1, rows.shape[1] // 2))
+        pca = PCA(count, svd_solver="randomized", random_state=seed).fit((rows - self.range.mean) / self.range.scale)
+        return replace(self, axes=np.ascontiguousarray(pca.components_, np.float32))
+
+    def _unmet_residual(self, sample: Features, seed: int) -> float:
+        """The median, for tiles held out with their slide and with their kind: a small cohort lacks whole kinds."""
+        from sklearn.cluster import KMeans
+
+        components = self.components(sample)
+        count = min(_KINDS, len(np.unique(components[:, 0])))
+        kinds = KMeans(count, n_init=1, random_state=seed).fit_predict(components) % _FOLDS
+        parts, residuals = np.arange(len(sample)) * _FOLDS // len(sample), []
+        for fold in range(_FOLDS):
+            if len(known := sample[(kinds != fold) & (parts != fold)]) > 1:
+                residuals += (
+                    self._with_axes_of(known, seed).residual(sample[(kinds == fold) & (parts == fold)]).tolist()
+                )
+        return float(np.median(residuals or 0))
+
+    def _left(self, features: Features) -> NDArray[np.float32]:
+        return np.asarray((features - self.range.mean) / self.range.scale - self.components(features) @ self.axes)
+
+
+def _size(left: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", left, left) / left.shape[1]))
+
+
+def _shift(left: NDArray[np.float32]) -> float:
+    """How much of what the axes leave is common to both halves of a slide.
+
+    A stain or a scanner moves every tile and odd tissue only some, so each half's most familiar quarter speaks for it.
+    """
+    if len(left) < 2:
+        return 0.0
+    first, second = (half[_size(half).argsort()[: -(-len(half) // 4)]].mean(0) for half in np.array_split(left, 2))
+    return float(np.sqrt(max(0.0, (first * second).mean())))

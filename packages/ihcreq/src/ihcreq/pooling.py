@@ -18,8 +18,8 @@ from mil3d import FeatureRange
 from mil3d.calibration import Platt
 
 Floats = NDArray[np.float64]
-_PEAK_SHARES = (0.25, 0.5, 0.75, 1.0)
-"""None is 0: whatever the training slides were like, a small focus must count."""
+_PEAK_SHARES = (1 / 3, 1.0)
+"""Neither is 0: whatever the training slides were like, a small focus must count."""
 _FREEDOM = 10.0
 
 

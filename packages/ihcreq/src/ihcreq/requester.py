@@ -25,8 +25,6 @@ from mil3d.folds import patient_folds, patients_by_class
 FEWEST_PATIENTS = 3
 """Of each class. One is held out, and foci without outlines are found by comparing the other two."""
 MOST_UNFAMILIAR = 0.5
-MOST_UNFAMILIAR_TO_CLEAR = 0.25
-"""Balanced colour brings another laboratory's slides to as little as 0.3, while their scores are at chance."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class Requester:
         strangeness, why = self.space.strangeness(tiles.features), None
         strange, regions = strangeness > 1, self.space.regions(strangeness, around)
         share = float(strange.mean())
-        if self.reference and (share > MOST_UNFAMILIAR_TO_CLEAR or regions.any()):
+        if self.reference and (share > MOST_UNFAMILIAR or regions.any()):
             rows = np.flatnonzero(regions if regions.any() and share <= MOST_UNFAMILIAR else strange)
             why = self.reference.explain(tiles, outputs, rows[np.argsort(-strangeness[rows])], self.space.range.scale)
         return Assessment(score, score >= self.threshold, outputs, vector, share, regions, pieces, why)
@@ -145,6 +143,15 @@ def out_of_fold(
     return [outputs[i] for i in range(len(slides))]
 
 
+def calibrated(
+    slides: Sequence[LabelledSlide], outputs: Sequence[TileOutputs], folds: NDArray[np.intp], settings: Settings
+) -> tuple[Pooling, Platt, HeldOutScores]:
+    """From out-of-fold `outputs` to the slides' scores."""
+    pooling, raw = Pooling.fit(slides, outputs, folds)
+    calibration = Platt.fit(raw, [slide.requested for slide in slides], settings.prevalence)
+    return pooling, calibration, HeldOutScores.of(slides, expit(calibration.log_odds(raw)))
+
+
 def assemble(
     ensemble: Ensemble,
     slides: Sequence[LabelledSlide],
@@ -153,9 +160,7 @@ def assemble(
     settings: Settings,
 ) -> tuple[Requester, NDArray[np.float64]]:
     """All that follows the ensemble, from its out-of-fold `outputs`."""
-    pooling, raw = Pooling.fit(slides, outputs, folds)
-    calibration = Platt.fit(raw, [slide.requested for slide in slides], settings.prevalence)
-    held_out = HeldOutScores.of(slides, expit(calibration.log_odds(raw)))
+    pooling, calibration, held_out = calibrated(slides, outputs, folds, settings)
     threshold = held_out.operating_point(settings.sensitivity).threshold
     # The space is checked on the later slides: other patients' at random, however the table is sorted.
     place = np.random.default_rng(settings.seed).permutation(len(slides))[held_out.patients]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,7 @@ def save_requester(requester: Requester, folder: str | Path) -> None:
     else:
         numbers |= {
             "format_version": FORMAT_VERSION,
+            "shift_limit": space.shift_limit,
             "regions": {"region_limit": space.region_limit, "fewest": space.fewest},
             "extent": {"usual": pooling.extent.usual, "fewest": pooling.extent.fewest},
             "pooling": {"peak_weight": pooling.peak_weight, "extent_weight": pooling.extent_weight},
@@ -81,12 +82,13 @@ def _requester(folder: Path, numbers: Any, tensors: dict[str, Tensor], device: t
         return {name: np.array(tensor.numpy()) for name, tensor in _taken(prefix, tensors).items()}
 
     scaling = FeatureRange(array("mean"), array("scale"), numbers["limit"])
-    space = FeatureSpace(scaling, array("axes"), numbers["residual_limit"], **numbers.get("regions", {}))
+    space = FeatureSpace(scaling, array("axes"), numbers["residual_limit"])
     pooling: Pooling | Booster
     if numbers["format_version"] == 1:
         pooling = Booster.from_text(Platt(**numbers["start"]), (folder / _TREES).read_text("utf-8"))
         held_out = reference = None
     else:
+        space = replace(space, shift_limit=numbers["shift_limit"], **numbers["regions"])
         pooling = Pooling(Extent(array("direction"), **numbers["extent"]), **numbers["pooling"])
         held_out, reference = HeldOutScores(**arrays("held_out.")), Reference(**arrays("reference."))
     ensemble, calibration = _ensemble(numbers, tensors, device), Platt(**numbers["calibration"])

@@ -38,7 +38,7 @@ def adapt(
     settings = Settings(ensemble.kind, len(ensemble.networks), sensitivity or old.card.sensitivity, prevalence, seed)
     with (
         encode_cohort(entries, old.source, old.compute.progress, ensemble.kind.needs_pixels) as cohort,
-        runtime(old.compute, "Adapting", settings.members_trained) as place,
+        runtime(old.compute, "Adapting", 2 * settings.members_trained - settings.members) as place,
     ):
         found = adapt_requester(old.requester, list(cohort.slides.values()), settings, place)
     population = Population(list(cohort.slides), [entry.requested for entry in cohort.slides])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ihcreq.slides import Examples, Tiles
+from ihcreq.variation import Variation
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Runtime:
 class TrainingSet:
     ambiguous: Examples
     certain: Examples
+    variation: Variation
+    """Of the certain tiles' features."""
     name: str
     """Differs between training sets, so that no checkpoint serves another."""
 
