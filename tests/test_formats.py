@@ -233,3 +233,13 @@ def test_carp3d_files_have_two_shapes_and_run_no_code(tmp_path):
     assert [specimen.features(i).shape for i in (0, 1)] == [(3, 1, 4), (3, 2, 4)]
     with pytest.raises(PathfeatError, match="UnpicklingError"):
         specimen.features(2)
+
+
+def test_a_web_server_is_asked_for_every_chunk_or_the_image_is_refused(served, voxels, monkeypatch):
+    folder, address = served
+    (save.zarr_04(folder, voxels[:, :, :20, :20]) / "0/full/0.0.1.1.1").unlink()
+    with open_volume(f"{address}/v.zarr") as volume, pytest.raises(PathioError, match="only partly copied"):
+        volume.check_whole([0, 1])
+    monkeypatch.setattr("pathio.volume.zarr_stores._Remote._MOST_ASKED", 3)
+    with open_volume(f"{address}/v.zarr") as volume, pytest.raises(PathioError, match="too many to check"):
+        volume.check_whole([0, 1])

@@ -63,6 +63,14 @@ def test_a_thin_rim_is_padding_only_if_every_channel_lacks_it():
     assert hole_in(voxels, (4, 5, 2)) is None
 
 
+def test_a_thin_rim_that_every_channel_lacks_is_a_loss_if_tissue_runs_into_it():
+    voxels = np.random.default_rng(0).normal(200, 15, (2, 40, 64, 64)).astype(np.uint16)
+    voxels[:, 36:] = 0
+    assert hole_in(voxels, (4, 64, 64)) is None
+    voxels[:, 20:36, 10:30] += 900
+    assert hole_in(voxels, (4, 64, 64)) == "channel 0 breaks off at z = 35, where a chunk is missing"
+
+
 @pytest.mark.parametrize("write", [save.zarr_04, save.zarr_sharded, save.n5, save.n5_channels, save.bdv_n5])
 def test_a_store_that_lacks_a_file_is_refused(tmp_path, write):
     path = write(tmp_path, VOXELS)

@@ -18,6 +18,7 @@ Read = Callable[[Sequence[int], Face], NDArray[Any]]
 _MOST_FACES = 256
 """Each costs a chunk's decoding, and a stitched volume has thousands beside its padding."""
 _RIM_SHARE = 0.1
+_RUN_VOXELS, _LEAST_CONTRAST = 8, 0.15
 _SPARSE_SHARE = 0.05
 """Of a face. Tissue fills no more than a part of it once the background has been subtracted."""
 _TAPER_VOXELS = 8
@@ -88,16 +89,21 @@ def find_hole(
     if 0 < len(empty) < len(channels):
         return f"channel {empty[0]} has no data"
 
-    def share(channel: int, spans: Sequence[range], axis: int, at: int) -> float:
+    def face(channel: int, spans: Sequence[range], axis: int, at: int) -> NDArray[Any]:
         z, y, x = (slice(at, at + 1) if i == axis else slice(span.start, span.stop) for i, span in enumerate(spans))
-        return float(np.mean(is_content(read([channel], (z, y, x)))))
+        return read([channel], (z, y, x))
+
+    def share(channel: int, spans: Sequence[range], axis: int, at: int) -> float:
+        return float(np.mean(is_content(face(channel, spans, axis, at))))
 
     faces, cut_voxels = list(dict.fromkeys(_faces(channels))), 0.0
-    for channel, spans, axis, outwards in faces[:: math.ceil(len(faces) / _MOST_FACES) or 1]:
+    for channel, spans, axis, outwards, is_rim in faces[:: math.ceil(len(faces) / _MOST_FACES) or 1]:
         at = spans[axis][-1 if outwards > 0 else 0]
         inside = int(np.clip(at - outwards * _TAPER_VOXELS, 0, channels[channel].shape[axis] - 1))
         # An empty plane before the tissue is usual, and a copy that stops loses what comes after.
         may_be_sparse = outwards > 0 or channels[channel].side[axis] > 1
+        if is_rim and not _shows_tissue(face(channel, spans, axis, at)):
+            continue
         found = share(channel, spans, axis, at)
         if may_be_sparse and least_share < found <= 0.5 and 2 * found > share(channel, spans, axis, inside):
             cut_voxels += found * math.prod(map(len, spans)) / len(spans[axis])
@@ -106,21 +112,31 @@ def find_hole(
     return None
 
 
-def _faces(channels: Mapping[int, Stored]) -> Iterator[tuple[int, tuple[range, ...], int, int]]:
-    """The channel, the extent of what has a missing neighbour, the axis along which that lies, and its direction."""
+def _faces(channels: Mapping[int, Stored]) -> Iterator[tuple[int, tuple[range, ...], int, int, bool]]:
+    """The channel, the extent of what has a missing neighbour, that one's axis and direction, and `_is_rim`."""
     for channel, stored in channels.items():
         layers = [{index[axis] for index in stored.indices} for axis in range(3)]
         for index, axis, beside in stored.edges():
             # Between chunks of one plane, any tissue ends at a face. So there only whole planes are judged.
             thin = stored.side[axis] == 1
-            if not (thin and beside[axis] in layers[axis]) and not _is_rim(channels, axis, beside):
+            if not (thin and beside[axis] in layers[axis]):
                 spans = (range(stored.shape[i]) if thin and i != axis else stored.span(index, i) for i in range(3))
-                yield channel, tuple(spans), axis, beside[axis] - index[axis]
+                yield channel, tuple(spans), axis, beside[axis] - index[axis], _is_rim(channels, axis, beside)
 
 
 def _is_rim(channels: Mapping[int, Stored], axis: int, missing: Index) -> bool:
-    """A thin outermost chunk that every channel lacks. Padding begins at its face often enough by chance."""
+    """A thin outermost chunk that every channel lacks. Padding begins at its face often enough by chance,
+    and where only medium ends there, no result could tell padding from a loss.
+    """
     first = next(iter(channels.values()))
     span, size = first.span(missing, axis), first.shape[axis]
     outermost = span.start == 0 or span.stop == size
     return outermost and len(span) <= _RIM_SHARE * size and not any(missing in s.indices for s in channels.values())
+
+
+def _shows_tissue(face: NDArray[Any]) -> bool:
+    """Medium is noise on an even level, which averages out. Tissue varies from one run of voxels to the next."""
+    line = np.nan_to_num(face.astype(np.float32)).ravel()
+    line = line[line != 0]
+    runs = line[: len(line) // _RUN_VOXELS * _RUN_VOXELS].reshape(-1, _RUN_VOXELS).mean(1)
+    return len(runs) > 1 and bool(runs.std() > max(_LEAST_CONTRAST * runs.mean(), np.abs(np.diff(line)).mean()))

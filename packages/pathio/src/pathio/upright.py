@@ -38,11 +38,3 @@ class Turn(NamedTuple):
         """Put what was found in the turned patch, as (rows, columns, ...), back where it lies."""
         cells = cells.swapaxes(0, 1) if self.transpose else cells
         return cells[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
-
-
-def upright(patches: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """(patches, side, side, channels), each turned upright."""
-    turned = np.empty_like(patches)
-    for target, patch in zip(turned, patches, strict=True):
-        target[...] = Turn.to_upright(patch).apply(patch)
-    return turned

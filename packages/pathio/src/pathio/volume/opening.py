@@ -27,7 +27,7 @@ _WHOLE_VOLUMES = (".zarr", ".ozx", ".n5", ".h5", ".hdf5", ".ims", COMPANION)
 
 
 def open_volume(path: str | Path) -> Volume:
-    """Open OME-Zarr (also by its URL), BigDataViewer, Imaris, N5, TIFF a folder of slices, or a plug-in's format."""
+    """Open OME-Zarr (also by its URL), BigDataViewer, Imaris, N5, TIFF, a folder of slices, or a plug-in's format."""
     path = Path(path)
     with decoding(path):
         if not volume_exists(path):

@@ -39,9 +39,8 @@ class ZarrImage:
             raise PathioError(f"{self.path}: its level {name} is missing. Copy or export it again.")
         array = store.array(name)
 
-        def stored() -> Stored | None:
-            files = store.chunk_names(name, array)
-            return None if files is None else Stored.of_files(files, array.shape, array.shards or array.chunks)
+        def stored() -> Stored:
+            return Stored.of_files(store.chunk_names(name, array), array.shape, array.shards or array.chunks)
 
         view = NamedAxes(self.path, store.reader(name, array), self._letters, stored)
         _check_chunk_names(self.path, array, store.some_chunk_names(name, array))

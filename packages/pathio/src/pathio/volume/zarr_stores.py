@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from pathio.documents import check_size, json_or_none
+from pathio.errors import PathioError
 from pathio.holes import files_under
 from pathio.locations import file_system, url_of
 from pathio.parallel import thread_pool
@@ -28,12 +29,12 @@ class ZarrStore(Protocol):
         """The fastest way to slice that array."""
         return array
 
-    def chunk_names(self, name: str, array: Any) -> Iterable[str] | None:
-        """The files under an array, or None if they cannot be known."""
+    def chunk_names(self, name: str, array: Any) -> Iterable[str]:
+        """The files under an array."""
 
     def some_chunk_names(self, name: str, array: Any) -> Iterable[str]:
         """A few of them, at little cost."""
-        return self.chunk_names(name, array) or ()
+        return self.chunk_names(name, array)
 
     def close(self) -> None:
         return
@@ -100,7 +101,7 @@ class _Zip(ZarrStore):
 
 
 class _Remote(ZarrStore):
-    _MOST_ASKED = 4000
+    _MOST_ASKED = 500_000
     """A web server cannot be listed, so it is asked for each chunk."""
 
     def __init__(self, path: Path, url: str) -> None:
@@ -119,12 +120,15 @@ class _Remote(ZarrStore):
         system = AsyncFileSystemWrapper(self._system, asynchronous=True)
         return zarr.open_array(FsspecStore(system, read_only=True, path=f"{self._root}/{name}"), mode="r")
 
-    def chunk_names(self, name: str, array: Any) -> Iterable[str] | None:
+    def chunk_names(self, name: str, array: Any) -> Iterable[str]:
         folder = f"{self._root}/{name}/"
         if not self._is_web:
             return [file.removeprefix(folder) for file in self._system.find(folder)]
         if math.prod(counts := _counts(array)) > self._MOST_ASKED:
-            return None
+            raise PathioError(
+                f"{self._path.name}: has over {self._MOST_ASKED:,} chunks, too many to check that a web server has "
+                "them all. Download it, or read it from a bucket."
+            )
         return self._present(folder, [array.metadata.encode_chunk_key(index) for index in product(*map(range, counts))])
 
     def some_chunk_names(self, name: str, array: Any) -> Iterable[str]:
