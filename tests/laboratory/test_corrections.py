@@ -230,3 +230,13 @@ def test_an_idle_pass_reads_no_file_and_no_scan(lab, monkeypatch):
 def test_vendors_barcodes(name, value):
     others = {"mirax.NONHIERLAYER_0_LEVEL_3_SECTION.BARCODE_IMAGE_TYPE": "JPEG", "openslide.barcode": " "}
     assert barcodes_in(others | {name: value}, IdentitySettings()) == {name: "S27-1-A1-1"}
+
+
+def test_an_export_whose_patients_lost_their_leading_zeros_is_not_used(lab):
+    lab.scan("S1", 0.1, patient="00123"), lab.once()
+    lab.correct("00123", "123")
+    lab.scan("S2", patient="456")
+    assert "lost their leading zeros: case CS1 had 00123" in lab.once()
+    assert not lab.sent()
+    lab.correct(",123,", ",00123,"), lab.correct(",456,", ",00456,")
+    assert (lab.once(), lab.states()) == ("", [("00456", "A1", "sent")])

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from ihcreq import loose_key
 from ihcreq.orders import Identity, ListedBlock, ListedCase, Objection, storable
@@ -109,6 +109,17 @@ class Export:
         doubts = " ".join(sorted({objection.reason for objection in found}))
         ruled_out = next((objection for objection in found if objection.final), None)
         return ruled_out or held or (Objection(doubts, False, for_a_person=True) if doubts else None)
+
+    def check_zeros(self, before: Callable[[], Mapping[str, ListedCase]]) -> None:
+        """A spreadsheet drops every patient's leading zeros, and only the cases that were listed `before` show it."""
+        now = {case: row.text("patient") for case, rows in self._cases.items() for row in rows if row.text("patient")}
+        if not any(patient.startswith("0") for patient in now.values()) and any(map(str.isdecimal, now.values())):
+            for case, old in before().items():
+                if old.patient.startswith("0") and old.patient.lstrip("0") == now.get(case):
+                    raise PathtoolError(
+                        f"{self._name}: its patients have lost their leading zeros: case {old.case} had {old.patient}, "
+                        f"and now has {now[case]}. Export it as plain text, without a spreadsheet in between."
+                    )
 
     def digests(self, settings: str) -> dict[str, str]:
         """For each case, one that changes with all that its slides and orders are derived from."""

@@ -52,6 +52,7 @@ class Reconciler:
     def _take_in(self, export: Export) -> None:
         identity = self._site.identity.model_dump_json()
         with self._ledger.transaction():
+            export.check_zeros(Listings(self._ledger).listed)
             if self._ledger.note("identity") not in (None, identity):
                 self._intake.unplace_all()
             Listings(self._ledger).update(export.digests(self._export.settings), export.listing)
