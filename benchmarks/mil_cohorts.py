@@ -1,11 +1,6 @@
-"""mil3d's defaults on real cohorts, beside linear models and, if it is installed, torchmil. Times are CPU times.
-
-The folder has `brain_mri`, `tcga_prostate` and `tcga_lung`. Each is an .npz of `features`, with `lengths` where bags
-differ in size, and a .csv with a row for each bag: patient, site, label and, for the slides, months and event.
-"""
+"""mil3d's defaults on real cohorts, beside linear models and, if it is installed, torchmil. Times are CPU times."""
 
 import argparse
-import csv
 import importlib.util
 import time
 from functools import partial
@@ -20,20 +15,10 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from cohorts import FOLDER, SLIDES, read_cohort
 from mil3d import POOLINGS, MILClassifier, MILRegressor, MILSurvival
 from mil3d.metrics import concordance
 from mil_peers import PEERS, torchmil_risks
-
-SLIDES = ("tcga_prostate", "tcga_lung")
-
-
-def cohort(name):
-    stored = np.load(given.folder / f"{name}.npz")
-    features = stored["features"].astype(np.float32)
-    bags = np.split(features, np.cumsum(stored["lengths"])[:-1]) if "lengths" in stored else list(features)
-    with (given.folder / f"{name}.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    return bags, {column: np.array([row[column] for row in rows]) for column in rows[0]}
 
 
 def report(name, method, bags, y, folds, score):
@@ -91,7 +76,7 @@ def ridge_cox(bags, y, unseen, _):
 
 def depth():
     """As in the paper, three slices of each patient are labelled. The AUC is over every slice of unseen patients."""
-    slices, table = cohort("brain_mri")
+    slices, table = read_cohort(given.folder, "brain_mri")
     patients, y = table["patient"], table["label"].astype(int)
     windows = [
         [slices[j] if 0 <= j < len(y) and patients[j] == patients[i] else None for j in range(i - 2, i + 3)]
@@ -111,7 +96,7 @@ def depth():
 
 def classes(methods):
     for name in SLIDES:
-        bags, table = cohort(name)
+        bags, table = read_cohort(given.folder, name)
         y = np.unique(table["label"], return_inverse=True)[1]
         for label, method in methods.items():
             report(f"{name}, {label}", method, bags, y, by_site(table), roc_auc_score)
@@ -119,7 +104,7 @@ def classes(methods):
 
 def survival():
     for name in SLIDES:
-        bags, table = cohort(name)
+        bags, table = read_cohort(given.folder, name)
         known = np.flatnonzero((table["months"] != "") & (table["event"] != ""))
         bags, table = [bags[i] for i in known], {column: values[known] for column, values in table.items()}
         y = np.rec.fromarrays([table["event"] == "1", table["months"].astype(float)], names="event,time")
@@ -130,7 +115,7 @@ def survival():
 
 
 def regression():
-    bags, table = cohort("tcga_prostate")
+    bags, table = read_cohort(given.folder, "tcga_prostate")
     for label, method in {"MILRegressor": partial(ours, MILRegressor), "ridge on the mean": ridge}.items():
         report(
             f"Gleason score, R2, {label}", method, bags, table["gleason_score"].astype(float), by_site(table), r2_score
@@ -146,7 +131,7 @@ PARTS = {
 if importlib.util.find_spec("torchmil"):
     PARTS |= {peer: partial(classes, {f"torchmil's {peer}": partial(torchmil_risks, peer)}) for peer in PEERS}
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("folder", type=Path)
+parser.add_argument("folder", type=Path, help=FOLDER)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--seeds", type=int, default=3, help="each draws other folds and other weights")
 given = parser.parse_args()

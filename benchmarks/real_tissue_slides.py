@@ -90,19 +90,27 @@ def compare(title, tested, scores, notes=""):
     print(f"{title}: {'; '.join(figures)}{notes}", flush=True)
 
 
+def simple_scores(training):
+    """A function that gives a slide's score from its assessment, and the two that the model should beat."""
+    means = [[s.tiles.features.mean(0)[None] for s in training if s.requested == side] for side in (True, False)]
+    on_the_mean = linear_head(*means)
+    return lambda slide, found: {
+        "model": found.score,
+        "top tiles": baselines(found.outputs)["top_k_mean"],
+        "slide's mean": on_the_mean(slide.tiles.features.mean(0)[None])[0],
+    }
+
+
 def against_simple_scores(cohorts):
     for make, outlines in product((cohorts.small, cohorts.large, cohorts.graded), (True, False)):
         tested, scores = [], defaultdict(list)
         for lab, half in HALVES[:2] if make == cohorts.graded else HALVES:
             training = [slide if outlines else replace(slide, foci=()) for slide in make(lab, half, 80)]
-            requester, means = fit_requester(training, SETTINGS)[0], [s.tiles.features.mean(0)[None] for s in training]
-            on_the_mean = linear_head(means[1::2], means[::2])
+            requester, score = fit_requester(training, SETTINGS)[0], simple_scores(training)
             for slide in make(lab, 1 - half, 200):
-                found = requester.assess(slide.tiles)
                 tested.append((f"{lab}{half}", slide))
-                scores["model"].append(found.score)
-                scores["top tiles"].append(baselines(found.outputs)["top_k_mean"])
-                scores["slide's mean"].append(on_the_mean(slide.tiles.features.mean(0)[None])[0])
+                for name, value in score(slide, requester.assess(slide.tiles)).items():
+                    scores[name].append(value)
         compare(f"{make.__name__}, {'with' if outlines else 'without'} outlines", tested, scores)
 
 
@@ -111,7 +119,11 @@ def adapted(cohorts):
     for make, (there, here) in product((cohorts.small, cohorts.large), ("AB", "BA")):
         old = fit_requester([*make(there, 0, 60), *make(there, 1, 60)], SETTINGS)[0]
         local = [list(make(here, half, 100)) for half in (0, 1)]
-        fixed = [{"old": old, "all local": fit_requester(slides, SETTINGS)[0]} for slides in local]
+        fixed = [
+            {name: [model.assess(slide.tiles).score for slide in local[1 - half]] for name, model in models.items()}
+            for half in (0, 1)
+            for models in [{"old": old, "all local": fit_requester(local[half], SETTINGS)[0]}]
+        ]
         for requested, way in (*product([20], DRAWS), (10, "the first"), (30, "the first")):
             tested, scores, decisions = [], defaultdict(list), []
             for half, (draw, pairs) in product((0, 1), enumerate(DRAWS[way])):
@@ -119,9 +131,12 @@ def adapted(cohorts):
                 model, alone = adapt_requester(old, few, SETTINGS).requester, fit_requester(few, SETTINGS)[0]
                 for slide in local[1 - half]:
                     tested.append((f"{half} {draw}", slide))
-                    decisions.append(decide(model.assess(slide.tiles), model.threshold).decision)
-                    for name, requester in ({"adapted": model, "local alone": alone} | fixed[half]).items():
-                        scores[name].append(requester.assess(slide.tiles).score)
+                    found = model.assess(slide.tiles)
+                    decisions.append(decide(found, model.threshold).decision)
+                    scores["adapted"].append(found.score)
+                    scores["local alone"].append(alone.assess(slide.tiles).score)
+                for name, values in fixed[half].items():
+                    scores[name] += values
             title = f"{make.__name__}, {there} to {here}, {requested} of 40 requested, {way}"
             compare(title, tested, scores, rates(decisions, [slide.requested for _, slide in tested]))
 
