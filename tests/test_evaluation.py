@@ -78,3 +78,17 @@ def test_without_cases_a_patient_is_helped_once_and_a_stopped_evaluation_resumes
     assert everything.days_saved_ci[0] < 0.6 * everything.days_saved_ci[1]
     monkeypatch.setattr("pathtool.ihc.evaluate.hold_out", None)
     assert evaluate() == found
+
+
+def test_ihc_leaves_one_patient_out_as_triage_does(pathtool, slides, tiny, rows, tmp_path):
+    ran = pathtool(
+        "ihc", "evaluate", slides / "manifest.csv", "--out", tmp_path, "--leave-one-out", "--members", 2, *tiny
+    )
+    assert ran.status == 0, ran.err
+    assert len({row["fold"] for row in rows(tmp_path / "predictions.csv")}) == 12
+
+
+@pytest.mark.parametrize("job", ["ihc", "triage"])
+def test_options_that_a_trained_model_ignores_are_named(pathtool, job, tmp_path):
+    command = [job, "evaluate", tmp_path / "none.csv", "--out", tmp_path / "out", "--model", tmp_path]
+    assert ["are not used" in pathtool(*command, *more).err for more in ([], ["--seed", 3])] == [False, True]

@@ -243,3 +243,16 @@ def test_a_table_gives_each_volume_its_own_settings(run, pathtool, tiny, voxels,
     assert len({(tmp_path / "out" / name / "profile.csv").read_text() for name in "ab"}) == 1
     table.write_text("volume,depth_axis\na.tif,w\nnone.tif,\nb.tif,0\nb.tif,1\n")
     assert re.findall(r"row (\d)", run(table, out="never").err) == ["2", "3", "5"]
+
+
+def test_a_result_says_where_the_tissue_breaks_off(run, voxels, tmp_path):
+    for name, kept in {"whole": voxels, "cut": voxels[:7]}.items():
+        ran = run(as_tiff(tmp_path / f"{name}.tif", kept), "--voxel-um", "20,1,1")
+        assert re.findall("breaks off at (.*?),", ran.err) == ([] if name == "whole" else ["slice 6"])
+
+
+def test_sections_keep_whose_each_volume_is(pathtool, biopsies, rows, tmp_path):
+    volume = biopsies / "volumes" / "patient-01.ome.zarr"
+    (tmp_path / "in.csv").write_text(f"volume,patient,patient_issuer\n{volume},7,North\n")
+    assert pathtool("triage", "sections", tmp_path / "in.csv", "--out", tmp_path / "s").status == 0
+    assert {(row["patient"], row["patient_issuer"]) for row in rows(tmp_path / "s/labels.csv")} == {("7", "North")}

@@ -87,7 +87,7 @@ def evaluate_ihc(
     model: IhcModel | StrPath | None = None,
     *,
     settings: Settings | None = None,
-    folds: int = 5,
+    folds: int | None = 5,
     prices: Prices | None = None,
     recipe: SlideRecipe | None = None,
     compute: Compute | None = None,

@@ -23,6 +23,11 @@ class Specimen(Record):
         """The patient, told from another issuer's of the same number."""
         return _person(self.patient, self.patient_issuer)
 
+    @property
+    def whose(self) -> dict[str, str]:
+        """These fields alone, as a table's cells."""
+        return {column: getattr(self, column) for column in Specimen.model_fields}
+
     @classmethod
     def in_row(cls, row: Row) -> Self:
         return cls(**{column: row.text(column) for column in Specimen.model_fields})

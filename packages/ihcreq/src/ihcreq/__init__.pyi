@@ -3,7 +3,7 @@ from .cases import BlockDecision, CaseDecision, SlideDecision, decide_cases, loo
 from .decision import Decision, decide, not_assessed
 from .ensemble import TileOutputs
 from .errors import IhcreqError
-from .evaluation import HeldOut, cross_validate, hold_out, operating_thresholds
+from .evaluation import HeldOut, cross_validate, hold_out
 from .feature_space import FeatureSpace
 from .impact import Group, Impact, Prices, expected_impact, observed_impact, welch_interval
 from .members.heads import Heads
@@ -68,7 +68,6 @@ __all__ = [
     "member_names",
     "not_assessed",
     "observed_impact",
-    "operating_thresholds",
     "save_requester",
     "slide_vector",
     "welch_interval",

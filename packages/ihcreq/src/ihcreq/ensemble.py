@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 from torch import nn
 
 from ihcreq.errors import IhcreqError
@@ -22,7 +23,7 @@ class TileOutputs:
 
     @property
     def members(self) -> NDArray[np.float64]:
-        return np.asarray(1 / (1 + np.exp(-self.logits.clip(-30, 30))))
+        return np.asarray(expit(self.logits.clip(-30, 30)))
 
     @property
     def probability(self) -> NDArray[np.float64]:

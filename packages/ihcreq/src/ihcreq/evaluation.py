@@ -10,10 +10,6 @@ from ihcreq.members.interface import Runtime
 from ihcreq.requester import FEWEST_PATIENTS, Assessment, Requester, Settings, check_patients, fit_requester
 from ihcreq.slides import LabelledSlide
 from mil3d.folds import patient_folds
-from mil3d.thresholds import threshold_for
-
-SENSITIVITIES = (0.6, 0.75, 0.9)
-"""The paper's three operating points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +27,14 @@ class HeldOut:
         return cls(requester.assess(slide.tiles), thresholds, foci)
 
 
-def operating_thresholds(slides: Sequence[LabelledSlide], scores: np.ndarray, stated: float) -> dict[float, float]:
-    requested = [slide.requested for slide in slides]
-    return {aim: threshold_for(aim, scores, requested) for aim in sorted({*SENSITIVITIES, stated})}
-
-
 def hold_out(
     training: Sequence[LabelledSlide], test: Sequence[LabelledSlide], settings: Settings, runtime: Runtime | None = None
 ) -> list[HeldOut]:
     """One for each of `test`. Scores keep the training slides' prevalence, at which they can be checked."""
     if shared := {slide.patient for slide in training} & {slide.patient for slide in test}:
         raise IhcreqError(f"Patient {min(shared)} has slides in both `training` and `test`. Keep them on one side.")
-    requester, scores = fit_requester(training, replace(settings, prevalence=None), runtime)
-    thresholds = operating_thresholds(training, scores, settings.sensitivity)
+    requester, _ = fit_requester(training, replace(settings, prevalence=None), runtime)
+    thresholds = {point.aim: point.threshold for point in requester.operating_points(settings.sensitivity)}
     return [HeldOut.of(slide, requester, thresholds) for slide in test]
 
 

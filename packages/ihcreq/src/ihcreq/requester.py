@@ -14,7 +14,7 @@ from ihcreq.feature_space import FeatureSpace
 from ihcreq.members.heads import Heads
 from ihcreq.members.interface import MemberKind, Runtime
 from ihcreq.neighbourhoods import Neighbourhoods
-from ihcreq.operating import HeldOutScores
+from ihcreq.operating import HeldOutScores, OperatingPoint
 from ihcreq.pooling import Pooling
 from ihcreq.reference import Reference, Unfamiliarity
 from ihcreq.slide_vector import slide_vector
@@ -37,12 +37,8 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if (
-            self.members < 2
-            or not 0 < self.sensitivity <= 1
-            or not 0 < (self.prevalence or 0.5) < 1
-            or self.prevalence == 0
-        ):
+        odd_prevalence = self.prevalence is not None and not 0 < self.prevalence < 1
+        if self.members < 2 or not 0 < self.sensitivity <= 1 or odd_prevalence:
             raise IhcreqError(
                 "Give at least 2 members, a sensitivity above 0 up to 1, and a prevalence between 0 and 1."
             )
@@ -59,7 +55,6 @@ class Assessment:
     """The calibrated probability that a pathologist would request IHC."""
     request: bool
     outputs: TileOutputs
-    vector: NDArray[np.float64]
     unfamiliar_share: float
     """Of the tiles. Above a half, the slide is far from the training data, and its score means little."""
     unfamiliar: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
@@ -85,9 +80,9 @@ class Requester:
         if tiles.features.shape[1] != (width := len(self.space.range.mean)):
             raise IhcreqError(f"The tiles have {tiles.features.shape[1]} features, but the model takes {width}.")
         outputs, around = self.ensemble(tiles), Neighbourhoods(tiles)
-        vector = slide_vector(self.space, tiles, outputs)
         if isinstance(self.pooling, Booster):
-            score, pieces = float(expit(self.calibration.log_odds(self.pooling(vector, outputs)))), {}
+            raw = self.pooling(slide_vector(self.space, tiles, outputs), outputs)
+            score, pieces = float(expit(self.calibration.log_odds(raw))), {}
         else:
             scores = expit(self.calibration.log_odds(self.pooling(tiles, outputs, around)))
             score, pieces = float(scores.max()), dict(zip(tiles.by_piece()[0].tolist(), scores.tolist(), strict=True))
@@ -98,16 +93,23 @@ class Requester:
         if self.reference and (share > MOST_UNFAMILIAR or regions.any()):
             rows = np.flatnonzero(regions if regions.any() and share <= MOST_UNFAMILIAR else strange)
             why = self.reference.explain(tiles, outputs, rows[np.argsort(-strangeness[rows])], self.space.range.scale)
-        return Assessment(score, score >= self.threshold, outputs, vector, share, regions, pieces, why)
+        return Assessment(score, score >= self.threshold, outputs, share, regions, pieces, why)
 
     def with_sensitivity(self, sensitivity: float) -> "Requester":
         """The same model at another operating point. It needs no slides."""
+        return replace(self, threshold=self._held_out().operating_point(sensitivity).threshold)
+
+    def operating_points(self, stated: float) -> list[OperatingPoint]:
+        """The paper's three, and that of the `stated` sensitivity."""
+        return [self._held_out().operating_point(aim) for aim in sorted({0.6, 0.75, 0.9, stated})]
+
+    def _held_out(self) -> HeldOutScores:
         if self.held_out is None:
             raise IhcreqError(
                 "This model was saved without its held-out scores, so no new threshold can be set from them. "
                 "Adapt it with labelled slides, or train it again."
             )
-        return replace(self, threshold=self.held_out.operating_point(sensitivity).threshold)
+        return self.held_out
 
 
 def fit_requester(

@@ -28,7 +28,11 @@ _LOCAL_SHARE = 0.3
 
 def adapt(old: "MILClassifier", X: Any, y: Any) -> "MILClassifier":
     networks, bags = old._networks(), Bags(X, old.n_features_in_)
-    parameters: dict[str, Any] = old._parameters() | {"temperature": 1.0, "device": old.device}
+    parameters: dict[str, Any] = old._parameters() | {
+        "temperature": 1.0,
+        "device": old.device,
+        "random_state": old.random_state,
+    }
     new: MILClassifier = type(old)(**parameters).set_params(linear=1.0)
     members = new._prepare(bags, y, None)
     if unknown := [label for label in new.classes_.tolist() if label not in old.classes_.tolist()]:

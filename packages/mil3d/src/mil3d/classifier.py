@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from mil3d.adapting import adapt
@@ -87,9 +88,7 @@ class MILClassifier(ClassifierMixin, MILEstimator):  # type: ignore[misc]
         return outputs / self.temperature
 
     def _predictions(self, outputs: Floats) -> Floats:
-        logits = self._scores(outputs)
-        powers = np.exp(logits - logits.max(-1, keepdims=True))
-        return np.asarray(powers / powers.sum(-1, keepdims=True))
+        return np.asarray(softmax(self._scores(outputs), -1))
 
     def _risk(self, outputs: Floats) -> Floats:
         return self.risk(self._predictions(outputs))

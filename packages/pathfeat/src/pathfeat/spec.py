@@ -80,15 +80,6 @@ class EncoderSpec:
         text = json.dumps([self.description, *map(_layer, layers)], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:8]
 
-    @property
-    def pooling(self) -> str:
-        """Other tools pool the same network differently, so feature files say which this is."""
-        if self.mean_of_tokens_from is not None:
-            return f"class token and mean of tokens {self.mean_of_tokens_from} on"
-        if self.stages:
-            return f"means of stages {' and '.join(map(str, self.stages))}"
-        return "class token" if str(self.architecture).startswith("vit_") else "the network's own"
-
 
 def _layer(layer: nn.Module) -> str:
     def plain(value: object) -> bool:

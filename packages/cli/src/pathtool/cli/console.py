@@ -89,9 +89,12 @@ def show_model(card: "TrainedCard", out: Path) -> None:
     """What `train` and `adapt` end with."""
     from pathtool.evaluation.adaptation import NAMES
 
+    if interval := card.training.held_out_auc_ci:
+        typer.echo(f"AUC on patients left out: {with_interval(card.training.held_out_auc, interval)}")
     if card.adaptation and (out / "report.html").is_file():
         for name, model in card.adaptation.models.items():
-            typer.echo(f"  AUC of {NAMES[name]}: {with_interval(model.auc, model.auc_ci)}")
+            if name != "adapted":
+                typer.echo(f"  with {NAMES[name]}: {with_interval(model.auc, model.auc_ci)}")
         typer.echo(f"  {out / 'report.html'}")
     for caution in card.cautions():
         say(f"Warning: {caution}")

@@ -138,8 +138,7 @@ def evaluate(
     *,
     manifest: Table,
     out: o.Out,
-    model: o.TestedModel = None,
-    folds: o.Folds = 5,
+    testing: o.Testing,
     focus_class: FocusClass = None,
     overwrite: o.Overwrite = False,
     pricing: Pricing,
@@ -157,10 +156,11 @@ def evaluate(
     prices = Prices(**pricing.given())
     evaluation = Evaluation(Manifest(manifest, mpp, focus_class or ()), out, prices, overwrite)
     compute = computing.compute()
-    if model:
-        metrics = evaluation.test(IhcModel(model, compute, o.weights_by_name(features.weights)))
+    testing.warn_of_unused(learning, replace(features, weights=None))
+    if testing.model:
+        metrics = evaluation.test(IhcModel(testing.model, compute, o.weights_by_name(features.weights)))
     else:
-        metrics = evaluation.cross_validate(learning.settings(), features.recipe(), compute, folds)
+        metrics = evaluation.cross_validate(learning.settings(), features.recipe(), compute, testing.fold_count)
     for point in metrics.operating_points:
         typer.echo(
             f"--sensitivity {point.aim:g} ordered {point.sensitivity:.0%} of the slides that needed IHC, "
@@ -257,10 +257,10 @@ def segmenter(
 
 def _show_model(card: "IhcCard", out: Path) -> None:
     point = card.operating_point
-    typer.echo(f"Out of fold: AUC {card.training.held_out_auc:.2f}, threshold {point.threshold:.3f}")
+    show_model(card, out)
+    typer.echo(f"On those patients, at its threshold of {point.threshold:.3f}:")
     for name, rate in (("sensitivity", point.sensitivity), ("false-positive rate", point.false_positive_rate)):
         typer.echo(f"  {name} {with_interval(rate.value, rate.interval)}")
-    show_model(card, out)
     if point.sensitivity.at_least < point.aim:
         say(
             f"{point.sensitivity.patients} patients with IHC prove a sensitivity of only "

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from pathtool.cli.console import show_progress
+from pathtool.cli.console import say, show_progress
 
 if TYPE_CHECKING:
     from pathio import ReadOptions
@@ -19,13 +19,9 @@ def in_panel(panel: str, *names: str, **settings: Any) -> Any:
 
 Out = Annotated[Path, typer.Option("--out", help="The folder to write.", file_okay=False, show_default=False)]
 Model = Annotated[Path, typer.Option("--model", help="A trained model's folder.", show_default=False)]
-TestedModel = Annotated[
-    Path | None, typer.Option("--model", help="Test this model on a new cohort, instead of cross-validating.")
-]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier run wrote.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Folds = Annotated[int, typer.Option(min=3, help="Patient folds. As many as there are patients leaves one out.")]
 
 Mpp = Annotated[
     float | None, in_panel("Slides", min=0.01, max=1000, help="Micrometres a pixel, instead of the file's.")
@@ -44,6 +40,24 @@ Weights = Annotated[
     in_panel("Features", metavar="[NAME=]FILE", help="Local encoder weights, instead of the hub's."),
 ]
 Device = Annotated[str, in_panel("Computing", help="auto, cpu, cuda (every GPU), cuda:N or mps.")]
+
+
+@dataclass(frozen=True)
+class Testing:
+    model: Annotated[
+        Path | None, typer.Option("--model", help="Test this model on a new cohort, instead of cross-validating.")
+    ] = None
+    folds: Annotated[int, typer.Option(min=3, help="Patient folds.")] = 5
+    leave_one_out: Annotated[bool, typer.Option("--leave-one-out", help="A fold for each patient.")] = False
+
+    @property
+    def fold_count(self) -> int | None:
+        return None if self.leave_one_out else self.folds
+
+    def warn_of_unused(self, *training: Any) -> None:
+        """`training` is groups of options. A model that is tested was trained with its own."""
+        if self.model and any(group != type(group)() for group in (replace(self, model=None), *training)):
+            say("Warning: --model is tested as it was trained, so the options for training and folds are not used.")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """`pathtool triage ...`"""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from pathtool.cli import options as o
-from pathtool.cli.console import finish, say, show_evaluation, show_model, show_progress, with_interval
+from pathtool.cli.console import finish, say, show_evaluation, show_model, show_progress
 from pathtool.cli.groups import command
 
 if TYPE_CHECKING:
@@ -111,8 +111,6 @@ def train(
     )
     summary = model.card.training
     typer.echo(f"Trained on {summary.slices} slices of {summary.patients} patients: {out}")
-    if summary.held_out_auc_ci:
-        typer.echo(f"AUC on patients left out: {with_interval(summary.held_out_auc, summary.held_out_auc_ci)}")
     show_model(model.card, out)
 
 
@@ -122,6 +120,7 @@ def adapt(
     table: Table,
     model: o.Model,
     out: o.Out,
+    seed: o.Seed = 0,
     overwrite: o.Overwrite = False,
     weights: o.Weights = None,
     reading: o.Reading,
@@ -132,7 +131,7 @@ def adapt(
     from pathtool.triage.model import TriageModel
 
     old = TriageModel(model, computing.compute(), o.weights_by_name(weights))
-    card = adapt(table.read_with(reading), old, out, overwrite=overwrite).card
+    card = adapt(table.read_with(reading), old, out, seed=seed, overwrite=overwrite).card
     typer.echo(f"Adapted with {card.training.slices} slices: {out}")
     show_model(card, out)
 
@@ -142,10 +141,8 @@ def evaluate(
     *,
     table: Table,
     out: o.Out,
-    model: o.TestedModel = None,
+    testing: o.Testing,
     compare: Annotated[bool, typer.Option("--compare", help="Also compare poolings, windows and encoders.")] = False,
-    folds: o.Folds = 5,
-    leave_one_out: Annotated[bool, typer.Option("--leave-one-out", help="A fold for each patient.")] = False,
     overwrite: o.Overwrite = False,
     learning: Learning,
     members: Members = 1,
@@ -159,12 +156,13 @@ def evaluate(
     from pathtool.triage.study import Design
 
     evaluation, compute = Evaluation(table.read_with(reading), out, overwrite), computing.compute()
-    if model and (compare or leave_one_out):
-        raise typer.BadParameter("--model tests one trained model, so it has no folds and nothing to compare.")
-    if model:
-        metrics = evaluation.test(TriageModel(model, compute, o.weights_by_name(features.weights)))
+    if testing.model and compare:
+        raise typer.BadParameter("--model tests one trained model, so it has nothing to compare.")
+    testing.warn_of_unused(learning, replace(features, weights=None))
+    if testing.model:
+        metrics = evaluation.test(TriageModel(testing.model, compute, o.weights_by_name(features.weights)))
     else:
-        design = Design(learning.classifier(members), None if leave_one_out else folds, compare)
+        design = Design(learning.classifier(members), testing.fold_count, compare)
         metrics = evaluation.cross_validate(design, features.recipe(), compute)
     show_evaluation(metrics, out)
 

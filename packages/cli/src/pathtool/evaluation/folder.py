@@ -1,7 +1,7 @@
 """An evaluation's folder: whose it is, where its fits are kept, and what it ends with."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pathtool.errors import UsageError
@@ -9,7 +9,7 @@ from pathtool.evaluation.metrics import Metrics, Plan
 from pathtool.files import StrPath, check_replaceable
 from pathtool.pages.render import write_page
 from pathtool.records import read_stored
-from pathtool.tables.write import write_csv
+from pathtool.tables.write import write_rows
 from pathtool.version import VERSION
 
 METRICS_FILE = "metrics.json"
@@ -34,8 +34,7 @@ class EvaluationFolder:
         return self.path / "fits" / digest(VERSION, self.plan.cohort, self.plan.features, model)
 
     def finish(self, metrics: Metrics, predictions: Sequence[dict[str, object]], **page: object) -> None:
-        header: Iterable[str] = dict.fromkeys(column for row in predictions for column in row)
-        write_csv(self.path / "predictions.csv", [*header], ([row.get(c) for c in header] for row in predictions))
+        write_rows(self.path / "predictions.csv", predictions)
         write_page(self.path / "report.html", f"{metrics.job}_evaluation.html", metrics=metrics, **page)
         metrics.write(self.path / METRICS_FILE)
 

@@ -13,7 +13,7 @@ from pathtool.files import StrPath
 from pathtool.ihc.cohort import encode_cohort, runtime
 from pathtool.ihc.manifest import Manifest, check_classes
 from pathtool.ihc.model import IhcModel
-from pathtool.ihc.train import operating_points, summary
+from pathtool.ihc.train import summary
 
 
 def adapt(
@@ -48,7 +48,7 @@ def adapt(
     card = old.card.but(
         prevalence=prevalence or float(population.truth.mean()),
         sensitivity=settings.sensitivity,
-        operating_points=operating_points(found.requester, settings.sensitivity),
+        operating_points=found.requester.operating_points(settings.sensitivity),
         training=summary(cohort, scores["adapted"], seed).after(old.card.training),
         adaptation=adaptation,
     )
@@ -58,7 +58,7 @@ def adapt(
 
 
 def _move_threshold(old: IhcModel, out: Path, sensitivity: float) -> IhcModel:
-    points = operating_points(old.requester, sensitivity) if old.requester.held_out else old.card.operating_points
+    points = old.requester.operating_points(sensitivity) if old.requester.held_out else old.card.operating_points
     if sensitivity not in (aims := [point.aim for point in points]):
         raise UsageError(
             f"{old.folder}: was saved with thresholds only for a sensitivity of {', '.join(map(str, aims))}. "

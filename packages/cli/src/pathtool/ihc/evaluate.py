@@ -35,9 +35,9 @@ class Evaluation:
         settings: Settings | None = None,
         recipe: SlideRecipe | None = None,
         compute: Compute | None = None,
-        folds: int = 5,
+        folds: int | None = 5,
     ) -> IhcMetrics:
-        """A stopped run resumes."""
+        """A stopped run resumes. With `folds` of None, each patient is one."""
         settings, recipe, compute = settings or Settings(), recipe or SlideRecipe(), compute or Compute()
         _, entries = read_manifest(self.manifest)
         check_classes(entries, FEWEST_PATIENTS + 2)

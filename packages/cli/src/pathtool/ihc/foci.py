@@ -1,18 +1,18 @@
-"""Neighbouring ambiguous windows as foci, and foci and unseen tissue as GeoJSON for QuPath."""
+"""Neighbouring ambiguous windows as foci, and a mask as an outline."""
 
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry import mapping
 
 from ihcreq import TileOutputs
 from pathio import OVERVIEW_MPP, outline
 from pathtool.encoding.slides import EncodedSlide
-from pathtool.encoding.unseen import CAUSES
 from pathtool.records import Json
+from pathtool.results.geojson import annotation
 from pathtool.results.kinds import Focus
 
 
@@ -27,6 +27,12 @@ class FoundFocus:
     uncertainty: float
     """The standard deviation between members, at its top tile."""
     piece: int | None
+
+    def annotation(self, rank: int) -> Json:
+        measured = {"Probability": self.probability, "Uncertainty": self.uncertainty}
+        return annotation(
+            mapping(self.outline), "Ambiguous", (0, 166, 160), name=f"Focus {rank}", measurements=measured
+        )
 
     def record(self) -> Focus:
         left, top, right, bottom = shapely.bounds(self.outline).round().astype(int).tolist()
@@ -70,38 +76,3 @@ def outline_of(mask: NDArray[np.bool_], pixel_um: NDArray[np.float64]) -> shapel
     # Contours run through the middles of pixels.
     whole = shapely.union_all(shapely.buffer(list(regions.values()), 0.5, cap_style="square", join_style="mitre"))
     return shapely.transform(whole.simplify(0.45), lambda xy: (xy * OVERVIEW_MPP / pixel_um[::-1]).round(1))
-
-
-def as_geojson(foci: Sequence[FoundFocus]) -> Json:
-    return _collection(
-        _annotation(
-            focus.outline,
-            f"Focus {rank}",
-            "Ambiguous",
-            (0, 166, 160),
-            Probability=focus.probability,
-            Uncertainty=focus.uncertainty,
-        )
-        for rank, focus in enumerate(foci, 1)
-    )
-
-
-def unseen_as_geojson(outlines: Mapping[str, shapely.Geometry]) -> Json:
-    return _collection(
-        _annotation(geometry, f"Unseen: {CAUSES[cause].words}", "Unseen", (90, 90, 90))
-        for cause, geometry in outlines.items()
-    )
-
-
-def _collection(features: Iterable[Json]) -> Json:
-    return {"type": "FeatureCollection", "features": list(features)}
-
-
-def _annotation(geometry: shapely.Geometry, name: str, kind: str, colour: Sequence[int], **measurements: float) -> Json:
-    properties = {
-        "objectType": "annotation",
-        "name": name,
-        "classification": {"name": kind, "color": list(colour)},
-        "measurements": measurements,
-    }
-    return {"type": "Feature", "geometry": shapely.geometry.mapping(geometry), "properties": properties}

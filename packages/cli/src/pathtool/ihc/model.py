@@ -50,10 +50,10 @@ class IhcCard(TrainedCard):
 
     def why_not_automatic(self) -> str | None:
         """Why its orders may not go without a person, whatever the site."""
-        if self.adaptation and not (point := self.operating_point).promised:
+        if not (point := self.operating_point).promised:
             return (
-                f"This model promises no sensitivity: it was adapted with only {point.sensitivity.patients} patients "
-                f"who needed IHC, too few to set a threshold for {point.aim:g}. Adapt the old model again with more."
+                f"This model promises no sensitivity: it learned from only {point.sensitivity.patients} patients "
+                f"who needed IHC, too few to set a threshold for {point.aim:g}."
             )
         return self.training.caution()
 

@@ -12,12 +12,13 @@ from ihcreq import Assessment, ResidualAttention, UnfamiliarTile
 from pathio import OVERVIEW_MPP, Coverage
 from pathtool.encoding.slides import EncodedSlide
 from pathtool.encoding.unseen import CAUSES
-from pathtool.files import write_json
-from pathtool.ihc.foci import FoundFocus, as_geojson, outline_of, unseen_as_geojson
+from pathtool.ihc.foci import FoundFocus, outline_of
 from pathtool.ihc.model import IhcModel
 from pathtool.pages.images import Picture, jpeg_uri
 from pathtool.pages.render import write_page
+from pathtool.records import Json
 from pathtool.results import SlideResult
+from pathtool.results.geojson import annotation, write_annotations
 from pathtool.results.kinds import FOCI_FILE, UNSEEN_FILE, Piece
 from pathtool.results.layers import write_measurements
 from pathtool.results.patch_maps import write_patch_maps
@@ -81,7 +82,7 @@ def write_report(folder: Path, result: SlideResult, evidence: Evidence | None, m
         masks = evidence.coverage.unseen if evidence.coverage else {}
         unseen = {cause: outline_of(mask, encoded.slide.pixel_um) for cause, mask in masks.items()}
         if unseen:
-            write_json(folder / UNSEEN_FILE, unseen_as_geojson(unseen))
+            write_annotations(folder / UNSEEN_FILE, map(_unseen, unseen, unseen.values()))
         rgb, mpp, origin = _overview(encoded)
         picture = Picture(rgb, mpp, encoded.centres_um - origin - encoded.step_um / 2, encoded.step_um, maps, [])
 
@@ -93,7 +94,8 @@ def write_report(folder: Path, result: SlideResult, evidence: Evidence | None, m
         if len(result.pieces) > 1:
             picture.labels = {str(p.number): picture.region(placed(shapely.Point(p.x, p.y))) for p in result.pieces}
         close_ups = [_close_up(focus, encoded, model) for focus in shown if encoded.grid]
-    write_json(folder / FOCI_FILE, as_geojson(evidence.placed_foci if evidence else []))
+    foci = evidence.placed_foci if evidence else []
+    write_annotations(folder / FOCI_FILE, (focus.annotation(rank) for rank, focus in enumerate(foci, 1)))
     write_page(
         folder / "report.html",
         "ihc.html",
@@ -105,6 +107,10 @@ def write_report(folder: Path, result: SlideResult, evidence: Evidence | None, m
         causes=CAUSES,
         ambiguous=bool(evidence and evidence.assessment.outputs.ambiguous.any()),
     )
+
+
+def _unseen(cause: str, outline: shapely.Geometry) -> Json:
+    return annotation(shapely.geometry.mapping(outline), "Unseen", (90, 90, 90), name=f"Unseen: {CAUSES[cause].words}")
 
 
 def _overview(encoded: EncodedSlide) -> tuple[NDArray[np.uint8], float, NDArray[np.float64]]:

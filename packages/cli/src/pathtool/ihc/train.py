@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from ihcreq import (
     FEWEST_PATIENTS,
-    OperatingPoint,
-    Requester,
     Settings,
     fit_requester,
     save_requester,
@@ -26,9 +24,6 @@ from pathtool.ihc.manifest import Manifest, check_classes, read_manifest
 from pathtool.ihc.model import IhcCard, IhcModel, TrainingSummary
 from pathtool.model_folder import CARD_FILE
 from pathtool.trained import EncoderRecord
-
-SENSITIVITIES = (0.6, 0.75, 0.9)
-"""The paper's three operating points."""
 
 
 def train(
@@ -68,15 +63,10 @@ def train(
             members=settings.kind.name,
             prevalence=settings.prevalence or float(np.mean(requested)),
             sensitivity=settings.sensitivity,
-            operating_points=operating_points(requester, settings.sensitivity),
+            operating_points=requester.operating_points(settings.sensitivity),
             training=summary(cohort, scores, settings.seed),
         ).write_in(folder)
     return IhcModel(out, compute, encoder=None if kind else recipe.encoder)
-
-
-def operating_points(requester: Requester, stated: float) -> list[OperatingPoint]:
-    assert requester.held_out is not None
-    return [requester.held_out.operating_point(aim) for aim in sorted({*SENSITIVITIES, stated})]
 
 
 def summary(cohort: SlideCohort, scores: NDArray[np.float64], seed: int) -> TrainingSummary:

@@ -13,6 +13,7 @@ from pathtool.files import write_json
 from pathtool.phantom.anatomy import draw_anatomy
 from pathtool.phantom.fields import Field
 from pathtool.progress import Progress, silent
+from pathtool.results.geojson import annotation
 from pathtool.tables.write import write_csv
 
 _STAINS = np.array([[0.65, 0.75, 0.3], [0.1, 0.95, 0.42]], np.float32)
@@ -70,9 +71,8 @@ def write_slide_cohort(folder: Path, patients: int = 40, seed: int = 0, progress
             slide.write(folder / f"slides/{name}.tiff")
             outlines = ""
             if focus := slide.focus():
-                outlines, properties = f"outlines/{name}.geojson", {"classification": {"name": "Reason 2"}}
-                geometry = shapely.geometry.mapping(focus)
-                write_json(folder / outlines, {"type": "Feature", "geometry": geometry, "properties": properties})
+                outlines = f"outlines/{name}.geojson"
+                write_json(folder / outlines, annotation(shapely.geometry.mapping(focus), "Reason 2"))
             rows.append((name, f"slides/{name}.tiff", int(slide.ambiguous), outlines))
             advance(1)
     write_csv(folder / "manifest.csv", ("patient", "slide", "ihc_requested", "annotations"), rows)

@@ -11,7 +11,7 @@ from pathtool.pages.render import write_page
 from pathtool.preview.duration import GPU_PATCHES_A_SECOND, in_words
 from pathtool.preview.pictures import COLOURS, OUTLINES, PICTURE_PX, Picture, fitted, with_masks, write_thumbnail
 from pathtool.results.preview import THUMBNAIL_FILE, Preview
-from pathtool.tables.write import write_csv
+from pathtool.tables.write import write_rows
 
 SHEET_FILE, TABLE_FILE = "preview.html", "preview.csv"
 _LEGEND = {"outlines": OUTLINES, "causes": {cause: (CAUSES[cause].words, rgb) for cause, rgb in COLOURS.items()}}
@@ -56,8 +56,7 @@ class Sheet:
         }
         on_gpu = in_words(self.patches / GPU_PATCHES_A_SECOND)
         write_page(self.page, "preview.html", sheet=self, thumbnails=thumbnails, on_gpu=on_gpu, **_LEGEND)
-        rows = list(map(self._row, self.previews))
-        write_csv(self.folder / TABLE_FILE, list(self._row(Preview())), (list(row.values()) for row in rows))
+        write_rows(self.folder / TABLE_FILE, list(map(self._row, self.previews)), list(self._row(Preview())))
 
     def _row(self, found: Preview) -> dict[str, object]:
         def joined(values: Iterable[float] | None, by: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pathtool.results.kinds import VolumeResult
 from pathtool.results.patch_maps import read_patch_maps
@@ -23,6 +23,11 @@ class CoreView:
     """How much lies across the core, as a share of the most."""
     risk: Floats
     """The highest across the core."""
+
+    def painted(self, ground: ArrayLike, tissue: ArrayLike, risk: ArrayLike) -> NDArray[np.float64]:
+        """(slices, steps, 3), in those colours. The risk is squared, so that a low one leaves the tissue's."""
+        rgb = ground + np.sqrt(self.tissue)[..., np.newaxis] * np.subtract(tissue, ground, dtype=float)
+        return np.asarray(rgb + self.risk[..., np.newaxis] ** 2 * (risk - rgb))
 
 
 def patch_grids(result: VolumeResult) -> tuple[Floats, Floats, float] | None:

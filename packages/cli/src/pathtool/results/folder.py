@@ -17,7 +17,6 @@ from pathtool.results.patients import PATIENTS_FOLDER, write_patient_reports
 from pathtool.results.preview import Preview
 from pathtool.results.result import RESULT_FILE, Input, Origin, Result
 from pathtool.results.summaries import write_summaries
-from pathtool.specimens import Specimen
 
 KINDS: dict[str, type[Result]] = {
     kind.model_fields["job"].default: kind for kind in (VolumeResult, SlideResult, Sections, Preview)
@@ -88,7 +87,7 @@ class ResultsFolder:
         if changed or not isinstance(result, kind):
             raise Kept(f"{folder}: holds a result with another {' and '.join(changed or ['job'])}. {remedy}")
         # It may have moved since, or a table may now say whose it is.
-        specimen = {column: value for column in Specimen.model_fields if (value := getattr(origin, column))}
+        specimen = {column: cell for column, cell in origin.whose.items() if cell}
         now = result.but(input=self._with_stamps(name, origin.input, identity), failure=None, **specimen)
         if now != result:
             now.write(folder / RESULT_FILE)

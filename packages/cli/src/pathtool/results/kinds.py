@@ -1,6 +1,5 @@
 """Each job's result."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ihcreq import SlideDecision
-from pathtool.errors import PathtoolError
 from pathtool.records import Json, Record
+from pathtool.results.geojson import read_outlines
 from pathtool.results.patch_maps import read_patch_maps
 from pathtool.results.profile import Profile
 from pathtool.results.result import Origin, Outcome, Result
@@ -149,23 +148,11 @@ class SlideResult(Result):
 
     def outlines(self) -> list[Json]:
         """Each focus's GeoJSON geometry."""
-        if not self.foci:
-            return []
-        try:
-            features = json.loads((self.folder / FOCI_FILE).read_bytes())["features"]
-            return [feature["geometry"] for _, feature in zip(self.foci, features, strict=True)]
-        except (ValueError, KeyError, TypeError) as error:
-            raise PathtoolError(f"{self.folder / FOCI_FILE}: is damaged. Run it again with --overwrite.") from error
+        return read_outlines(self.folder / FOCI_FILE, len(self.foci))
 
     def unseen_outlines(self) -> dict[str, Json]:
         """The GeoJSON geometry of the tissue that was not assessed, by cause."""
-        if not self.unseen_mm2:
-            return {}
-        try:
-            features = json.loads((self.folder / UNSEEN_FILE).read_bytes())["features"]
-            return {cause: feature["geometry"] for cause, feature in zip(self.unseen_mm2, features, strict=True)}
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise PathtoolError(f"{self.folder / UNSEEN_FILE}: is damaged. Run it again with --overwrite.") from error
+        return dict(zip(self.unseen_mm2, read_outlines(self.folder / UNSEEN_FILE, len(self.unseen_mm2)), strict=True))
 
     def table(self) -> Columns:
         """A row a window, with its centre. It has no rows if the slide was not assessed."""

@@ -1,14 +1,13 @@
 """A folder's tables, a row a result. They are only ever written: the results are the record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from ihcreq import decide_cases
 from pathtool.results.kinds import SlideResult, VolumeResult
 from pathtool.results.result import Origin, Result
-from pathtool.specimens import Specimen
-from pathtool.tables.write import write_csv
+from pathtool.tables.write import write_rows
 
 SUMMARY_FILE, DECISIONS_FILE, CASES_FILE = "summary.csv", "decisions.csv", "cases.csv"
 Rows = list[dict[str, object]]
@@ -18,7 +17,7 @@ Kind = TypeVar("Kind", bound=Result)
 def write_summaries(folder: Path, results: Sequence[Result]) -> None:
     for file, view in {SUMMARY_FILE: volume_rows, DECISIONS_FILE: slide_rows, CASES_FILE: block_rows}.items():
         if rows := view(results):
-            write_csv(folder / file, list(rows[0]), (list(row.values()) for row in rows))
+            write_rows(folder / file, rows)
 
 
 def volume_rows(results: Sequence[Result]) -> Rows:
@@ -28,14 +27,14 @@ def volume_rows(results: Sequence[Result]) -> Rows:
         first = None if result.failure else next(iter(result.selected), None)
         status, message = "failed" if result.failure else result.status, result.failure or " ".join(result.warnings)
         figures = {name: first and getattr(first, name) for name in ("risk", "slice", "depth_um")}
-        rows.append({"volume": result.name, "status": status, **figures, "message": message, **_specimen(result)})
+        rows.append({"volume": result.name, "status": status, **figures, "message": message, **result.whose})
     return rows
 
 
 def slide_rows(results: Sequence[Result]) -> Rows:
     return [
         {"slide": r.name, "decision": r.outcome, "score": r.urgency, "threshold": r.threshold}
-        | {"reason": r.failure or r.reason, **_specimen(r)}
+        | {"reason": r.failure or r.reason, **r.whose}
         for r in sorted(_of_kind(results, SlideResult), key=lambda result: result.name)
     ]
 
@@ -50,10 +49,6 @@ def block_rows(results: Sequence[Result]) -> Rows:
         for case in decide_cases(slides)
         for rank, block in enumerate(case.blocks, 1)
     ]
-
-
-def _specimen(result: Result) -> Mapping[str, object]:
-    return {column: getattr(result, column) for column in Specimen.model_fields}
 
 
 def _of_kind(results: Sequence[Result], kind: type[Kind]) -> list[Kind]:

@@ -11,8 +11,8 @@ from pathlib import Path
 from pathio import PathioError
 from pathtool.encoding.reading import needed_options, reading_cells
 from pathtool.errors import PathtoolError, UsageError, worded
-from pathtool.files import StrPath, whole_folder, write_json
-from pathtool.results import Specimen
+from pathtool.files import StrPath, whole_folder
+from pathtool.results.geojson import annotation, write_annotations
 from pathtool.review.entries import COLUMNS, Entry, entries_about
 from pathtool.review.folder import ReviewFolder
 from pathtool.review.known import label_in
@@ -23,7 +23,7 @@ from pathtool.review.scans import Scan
 from pathtool.review.sources import source_biopsy, source_slide
 from pathtool.tables.paths import path_cell
 from pathtool.tables.row import Row
-from pathtool.tables.write import write_csv
+from pathtool.tables.write import write_csv, write_rows
 
 Cells = dict[str, str]
 _TABLES = {
@@ -63,8 +63,7 @@ def export(folder: ReviewFolder, out: StrPath) -> Exported:
         rows = [*gathered.carried(), *gathered.graded]
         for image, (job, name, first) in _TABLES.items():
             if mine := [row for row in rows if row.get(image)]:
-                header = list(dict.fromkeys([*first, *(column for row in mine for column in row if row[column])]))
-                write_csv(draft / name, header, ([row.get(column) for column in header] for row in mine))
+                write_rows(draft / name, [{key: cell for key, cell in row.items() if cell} for row in mine], first)
                 exported.rows[out / name] = len(mine)
                 choices = high_risk_choices(scale, (row["label"] for row in mine)) if job == "triage" else []
                 exported.commands.update(_commands(job, out / name, choices))
@@ -101,7 +100,7 @@ class _Rows:
     def add(self, scan: Scan, readings: Readings) -> None:
         folder, exported = self._folder, self._exported
         specimen = folder.specimen(scan, readings)
-        self._shared[scan.source] = {column: getattr(specimen, column) for column in Specimen.model_fields}
+        self._shared[scan.source] = specimen.whose
         exported.left_out.extend(f"{scan.name}: {why}" for why in _unused(readings))
         try:
             common = self._common_cells(scan) if readings.of("grade") else {}
@@ -160,15 +159,9 @@ class _Rows:
         foci = [focus for focus in judged if focus and focus["state"] == "accepted" and plain_label(label) == "1"]
         mark = hashlib.sha256(f"{grade.reader.casefold()} {scan.image}".encode()).hexdigest()[:8]
         if file := foci and f"outlines/{scan.name}.{mark}.geojson":
-            features = [_annotation(focus["outline"], focus["reason"]) for focus in foci]
-            write_json(self._draft / file, {"type": "FeatureCollection", "features": features})
+            classed = (annotation(f["outline"], f"Reason {f['reason']}" if f["reason"] else "") for f in foci)
+            write_annotations(self._draft / file, classed)
         return {"ihc_requested": label, "annotations": file or ""}
-
-
-def _annotation(outline: object, reason: int | None) -> dict[str, object]:
-    """As QuPath writes one."""
-    classed = {"classification": {"name": f"Reason {reason}"}} if reason else {}
-    return {"type": "Feature", "geometry": outline, "properties": {"objectType": "annotation", **classed}}
 
 
 def _commands(job: str, table: Path, high_risk: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -111,9 +111,8 @@ def core_of(scan: Scan) -> ShownCore | None:
         return None
     # Shrunk by the browser, a thin layer of high risk could fall between two rows of the screen.
     starts = np.unique(np.linspace(0, len(view.risk), _CORE_ROWS, endpoint=False).astype(int))
-    tissue, risk = (np.maximum.reduceat(values, starts)[..., np.newaxis] for values in (view.tissue, view.risk))
-    rgb = _GROUND + np.sqrt(tissue) * (_TISSUE - _GROUND)
-    rgb += risk**2 * (_RISK - rgb)  # Squared, so that a low risk leaves the tissue grey.
+    tissue, risk = (np.maximum.reduceat(values, starts) for values in (view.tissue, view.risk))
+    rgb = replace(view, tissue=tissue, risk=risk).painted(_GROUND, _TISSUE, _RISK)
     png = cv2.imencode(".png", rgb[..., ::-1].clip(0, 255).astype(np.uint8))[1].tobytes()
     (slices, steps), depths = view.tissue.shape, (float(view.depths_um[0]), float(view.depths_um[-1]))
     return ShownCore(view.axis, steps * view.step_um, depths, slices, scan.chosen, data_uri("image/png", png))

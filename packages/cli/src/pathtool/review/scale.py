@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pathtool.errors import UsageError
-from pathtool.tables.row import BLANKS, YES_NO
+from pathtool.tables.row import BLANKS, YES_NO, folded
 
 BINARY = ("0", "1")
 MOST_GRADES = 9
@@ -33,8 +33,7 @@ class Graded:
 
 def plain_label(label: str) -> str:
     """As training compares them."""
-    folded = " ".join(label.casefold().split())
-    return str(int(YES_NO[folded])) if folded in YES_NO else folded
+    return str(int(YES_NO[text])) if (text := folded(label)) in YES_NO else text
 
 
 def is_binary(labels: Iterable[str]) -> bool:

@@ -5,8 +5,8 @@ from statistics import median
 
 from ihcreq.orders import Intake, Judgement
 
-MOST_UNFAMILIAR = 0.15
-"""The model's limits put almost none of its training tiles here."""
+USUALLY_UNFAMILIAR = 0.15
+"""Of a slide's tiles, at most. The model's limits put almost none of its training tiles here."""
 _LATEST = 20
 _FEWEST = 3
 
@@ -17,7 +17,7 @@ def unfamiliarity(intake: Intake, scanner: str, model_sha256: str | None, new: S
     shares = [j.unfamiliar_share for j in judged if j.model_sha256 == model_sha256 and j.unfamiliar_share is not None]
     if len(shares) < _FEWEST:
         shares = [each.unfamiliar_share for each in new if each.unfamiliar_share is not None]
-    if not shares or (share := median(shares)) <= MOST_UNFAMILIAR:
+    if not shares or (share := median(shares)) <= USUALLY_UNFAMILIAR:
         return None
     return (
         f"The model is unfamiliar with the slides of {scanner}: typically {share:.0%} of their tiles are unlike its "

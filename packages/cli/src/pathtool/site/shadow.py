@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ihcreq import Rate
 from ihcreq.orders import ListedCase, Scan
 from pathtool.records import Record
-from pathtool.site.weeks import NOT_FOR_THE_MODEL, Share
+from pathtool.site.weeks import NOT_FOR_THE_MODEL, rate_of
 
 BlockKey = tuple[str, str]
 
@@ -27,8 +28,8 @@ class Comparison(Record):
     blocks_not_in_table: int
     needed_not_scanned: int
     slides_without_identity: int
-    sensitivity: Share | None
-    false_positive_rate: Share | None
+    sensitivity: Rate | None
+    false_positive_rate: Rate | None
     missed: list[Missed]
 
 
@@ -119,5 +120,5 @@ def _reading(read: Mapping[str, ListedCase], key: BlockKey) -> tuple[bool | None
     return (block.ihc, block.reported or not case.listed) if case and block else (None, False)
 
 
-def _called(blocks: Sequence[Block]) -> Share | None:
-    return Share.of([block.called for block in blocks], [block.patient for block in blocks])
+def _called(blocks: Sequence[Block]) -> Rate | None:
+    return rate_of([block.called for block in blocks], [block.patient for block in blocks])

@@ -87,17 +87,6 @@ class ShownOrder(Record):
         )
 
 
-class ShownIdentity(Record):
-    slide: str
-    patient: str
-    case: str
-    block: str
-    level: str
-    stain: str
-    family_name: str
-    given_name: str
-
-
 class ShownScan(Record):
     scanner: str
     path: str
@@ -107,7 +96,7 @@ class ShownScan(Record):
     sha256: str | None
     slide: str | None
     """What its name or barcode says, even if the export does not know it."""
-    identity: ShownIdentity | None
+    identity: Identity | None
     """As the export last named it."""
     identity_source: str | None
     score: float | None
@@ -127,7 +116,7 @@ class ShownScan(Record):
             state=scan.state,
             reason=scan.reason,
             seen_at=iso_time(scan.seen_at),
-            identity=_identity(facts.identity),
+            identity=facts.identity,
             order=orders.get(facts.identity.block_key) if facts.identity and scan.state != "renamed" else None,
             file=str(file) if file else None,
             **{key: getattr(facts, key) for key in ("sha256", "slide", "identity_source", "score", "result")},
@@ -203,7 +192,3 @@ def _in_words(order: Order, book: OrderBook) -> str:
         step = f"It cannot be released: {obstacle}"
     reason = order.why or ("in approve mode, every order does." if order.state == State.AWAITING else "")
     return " ".join(filter(None, (f"{meaning[:-1]}: {reason.rstrip('.')}." if reason else meaning, step)))
-
-
-def _identity(identity: Identity | None) -> ShownIdentity | None:
-    return ShownIdentity(**vars(identity)) if identity else None

@@ -2,32 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 from statistics import fmean, median
-from typing import Self
 
 from ihcreq import Rate
 from ihcreq.orders import DECIDED, Order, Scan
 from pathtool.records import Record
-from pathtool.site.familiarity import MOST_UNFAMILIAR
+from pathtool.site.familiarity import USUALLY_UNFAMILIAR
 
 NOT_FOR_THE_MODEL = ("out_of_scope", "duplicate", "replaced", "renamed")
 _FEWEST = 10
 _MOST_UNDECIDED = 0.1
 
 
-class Share(Record):
-    """`ihcreq.Rate`, as it is stored."""
-
-    value: float
-    interval: tuple[float, float]
-    at_least: float
-    patients: int
-
-    @classmethod
-    def of(cls, called: Sequence[bool], patients: Sequence[str]) -> Self | None:
-        return cls(**asdict(Rate.of(called, patients))) if called else None
+def rate_of(called: Sequence[bool], patients: Sequence[str]) -> Rate | None:
+    return Rate.of(called, patients) if called else None
 
 
 class Week(Record):
@@ -40,7 +29,7 @@ class Week(Record):
     orders: int
     order_states: dict[str, int]
     order_rate: float | None
-    request_rate: Share | None
+    request_rate: Rate | None
     expected_rate: float | None
     unfamiliar_share: float | None
     median_score: float | None
@@ -65,13 +54,13 @@ def _week(week: str, scanner: str, scans: list[Scan], orders: Mapping[str, Order
     scored = [(scan, who) for scan in judged if scan.state != "not_assessed" and (who := scan.facts.identity)]
     made = Counter(str(order.state) for scan in judged if (order := orders.get(scan.facts.result or "?")))
     blocks = {who.block_key for scan in judged if (who := scan.facts.identity)}
-    rate = Share.of([scan.state == "request" for scan, _ in scored], [who.patient for _, who in scored])
+    rate = rate_of([scan.state == "request" for scan, _ in scored], [who.patient for _, who in scored])
     expected, unfamiliar = _values([scan for scan, _ in scored], "expected_rate"), _values(judged, "unfamiliar_share")
     undecided = sum(states[state] for state in ("not_assessed", "failed", "held", "vanished"))
     flags = []
     if rate and expected and len(scored) >= _FEWEST and not rate.interval[0] <= fmean(expected) <= rate.interval[1]:
         flags.append(f"{rate.value:.0%} of slides were requested, against {fmean(expected):.0%} in training.")
-    if unfamiliar and fmean(unfamiliar) > MOST_UNFAMILIAR:
+    if unfamiliar and fmean(unfamiliar) > USUALLY_UNFAMILIAR:
         flags.append(f"{fmean(unfamiliar):.0%} of the tiles are unlike the training data.")
     if wanted >= _FEWEST and undecided > _MOST_UNDECIDED * wanted:
         flags.append(f"{undecided} of {wanted} slides got no decision.")

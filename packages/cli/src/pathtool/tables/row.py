@@ -81,6 +81,11 @@ class Row:
         return None
 
 
+def folded(label: str) -> str:
+    """A label without what typists and spreadsheets change: case, spacing, and the .0 of a whole number."""
+    return " ".join(label.casefold().split()).removesuffix(".0")
+
+
 def identifier_key(text: str) -> str:
     """An identifier without what spreadsheets and typists change: case, spacing and leading zeros."""
     return re.sub(r"\s|^0+(?=\d)|(?<=\d)\.0$", "", text.casefold())

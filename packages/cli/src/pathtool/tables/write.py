@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pathtool.files import whole_file
@@ -16,6 +16,12 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     """None and NaN become empty cells."""
     with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in (header, *rows))
+
+
+def write_rows(path: Path, rows: Sequence[Mapping[str, object]], first: Sequence[str] = ()) -> None:
+    """The columns are `first`, and then every other that any row has."""
+    header = list(dict.fromkeys([*first, *(column for row in rows for column in row)]))
+    write_csv(path, header, ([row.get(column) for column in header] for row in rows))
 
 
 def _cell(value: object) -> object:

@@ -13,6 +13,10 @@ from pathtool.results import Origin, VolumeResult
 from pathtool.results.kinds import Chosen
 from pathtool.results.profile import Profile
 
+MOST_UNFAMILIAR = 0.5
+"""Of a volume's patches."""
+_ABRUPT_SHARE = 2 / 3
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -38,6 +42,8 @@ class Findings:
     """How much each slice has, in any unit."""
     selection: Selection
     cautions: list[str]
+    is_whole_volume: bool
+    """Feature files are often of a few slices only."""
 
     @cached_property
     def chosen(self) -> list[int]:
@@ -55,7 +61,7 @@ class Findings:
 
     @property
     def is_unfamiliar(self) -> bool:
-        return self.unfamiliar_share > 0.5
+        return self.unfamiliar_share > MOST_UNFAMILIAR
 
     def warnings(self) -> list[str]:
         if not self.chosen:
@@ -66,6 +72,11 @@ class Findings:
                 f"This volume is unlike the training data ({self.unfamiliar_share:.0%} of its patches). "
                 "Do not rely on its risks. Check the tissue type, the channels and the voxel size."
             )
+        if self.is_whole_volume and (ends := self.abrupt_ends()):
+            warnings.append(
+                f"The tissue breaks off at slice {' and at slice '.join(map(str, ends))}, and nothing beyond that was "
+                "assessed. If more was imaged, the file is only a part of it: copy or export it again."
+            )
         own = np.where(self.grazing, self.profile.own_risk, 0)
         if own.max() > 0.5 > self.profile.own_risk[self.chosen].max():
             warnings.append(
@@ -73,6 +84,12 @@ class Findings:
                 "scores are unreliable. It was ranked after the full sections."
             )
         return warnings + self.cautions
+
+    def abrupt_ends(self) -> list[int]:
+        """The first and the last slice with tissue, each if it is nearly a full section. A biopsy tapers."""
+        held = np.flatnonzero(self.tissue)
+        full = _ABRUPT_SHARE * self.tissue.max()
+        return [self.slices[end] for end in (held[0], held[-1]) if len(held) > 1 and self.tissue[end] >= full]
 
     def result(self, origin: Origin) -> VolumeResult:
         profile, by_slice = self.profile, self.by_slice()

@@ -16,7 +16,7 @@ from pathtool.files import StrPath
 from pathtool.results.result import ENTRIES_FILE
 from pathtool.specimens import check_copies, check_issuers, patient_in
 from pathtool.tables.read import SUFFIXES, Table, read_table
-from pathtool.tables.row import YES_NO, Row, check_spelling
+from pathtool.tables.row import YES_NO, Row, check_spelling, folded
 from pathtool.triage.locating import Opener, locate_carp3d, locate_slices
 from pathtool.triage.training_options import TrainingOptions
 
@@ -147,10 +147,10 @@ def _table_path(path: Path) -> Path:
 
 def _spellings(labels: Sequence[str]) -> dict[str, str]:
     """Each label in one spelling: lower case, and 0 or 1 if all are yes or no."""
-    folded = {label: " ".join(label.casefold().split()).removesuffix(".0") for label in labels}
-    if set(folded.values()) <= set(YES_NO):
-        return {label: str(int(YES_NO[text])) for label, text in folded.items()}
-    return folded
+    spelled = {label: folded(label) for label in labels}
+    if set(spelled.values()) <= set(YES_NO):
+        return {label: str(int(YES_NO[text])) for label, text in spelled.items()}
+    return spelled
 
 
 def _merge_readers(

@@ -14,7 +14,7 @@ from pathtool.results.core_view import along_core
 from pathtool.results.layers import write_risk_layer
 from pathtool.results.patch_maps import write_patch_maps
 from pathtool.results.patients import CORE_PICTURE
-from pathtool.triage.core_plot import write_core_plot
+from pathtool.results.plots import write_core_plot
 from pathtool.triage.findings import Findings
 from pathtool.triage.model import TriageModel
 from pathtool.triage.pictures import AttendedSection, attended_section

@@ -72,7 +72,9 @@ class Triage(Job[How, VolumeResult]):
                 profile = search_profile(classifier, each_round, depths, partial(self.selection.choose, tissue=tissue))
         else:
             profile = classifier.depth_profile(read(progress, list(range(len(depths)))), depths)
-        return Findings(stack.slices, profile, tissue, self.selection, self.model.cautions(stack))
+        return Findings(
+            stack.slices, profile, tissue, self.selection, self.model.cautions(stack), isinstance(stack, PixelStack)
+        )
 
     def name_of(self, path: Path) -> str:
         return volume_name(path)

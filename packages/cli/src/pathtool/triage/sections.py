@@ -21,7 +21,7 @@ from pathtool.results.folder import Kept
 from pathtool.results.kinds import section_file
 from pathtool.results.result import RESULT_FILE
 from pathtool.tables.paths import path_cell
-from pathtool.tables.write import write_csv
+from pathtool.tables.write import write_rows
 
 
 def write_section(folder: Path, section: Section) -> tuple[Path, NDArray[np.uint8]]:
@@ -50,13 +50,12 @@ def export_sections(
     rows = [
         {"patient": result.patient, "volume": path_cell(Path(result.input.path), table.parent), "slice": index}
         | {"label": "", "reader": "", "section": path_cell(file, table.parent), **options[result.input.path]}
-        | ({"site": result.site} if result.site else {})
+        | {column: cell for column, cell in result.whose.items() if cell}
         for name, result in outcomes.done.items()
         for index, file in written[name].items()
     ]
     if rows:
-        header = list(dict.fromkeys(column for row in rows for column in row))
-        write_csv(table, header, ([row.get(column) for column in header] for row in rows))
+        write_rows(table, rows)
     return Outcomes(written, outcomes.failed)
 
 
