@@ -40,6 +40,7 @@ def test_an_adapted_model_assesses_what_the_old_one_refused(pathtool, first, tmp
     assert (ran.status, ran.out.count("\n  with ")) == (0, 2), ran.err
     before, after = (api.evaluate_ihc(later, tmp_path / f"{m.name}-test", m) for m in (first, tmp_path / "new"))
     assert (before.not_assessed, after.not_assessed, after.auc) == (12, 0, 1)
+    assert ["adapt the model" in " ".join(found.warnings) for found in (before, after)] == [True, False]
     card = api.load_model(tmp_path / "new").card
     assert (card.adaptation.unfamiliar_before, card.why_not_automatic()) == (1, None)
     assert "Local labels alone" in (tmp_path / "new/report.html").read_text("utf-8")

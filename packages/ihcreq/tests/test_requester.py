@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC
 
 from ihcreq import (
     Examples,
@@ -246,13 +247,31 @@ def test_another_sites_controls_teach_what_to_look_past():
     assert contrast(Variation.fit(few, elsewhere)) > 1.2 * contrast(Variation.fit(few))
 
 
-def test_the_discriminant_puts_foci_and_controls_on_the_margins(monkeypatch):
+def test_a_head_finds_a_change_that_is_small_beside_the_usual_variation(monkeypatch):
+    change = np.random.default_rng(5).normal(0, 0.25, 64).astype(np.float32)
+    controls, foci, unseen = tissue(4, 1), Tiles(tissue(1, 2)[0].features[:8] + change), tissue(1, 3)[0].features
+    examples = [Examples([(tiles, np.arange(len(tiles))) for tiles in side]) for side in ([foci], controls)]
+    training = TrainingSet(*examples, Variation.fit(np.vstack([tiles.features for tiles in controls])), "")
+
+    def found():
+        logits = Heads().logits([Heads().train(training, 0, Runtime())], Tiles(np.vstack([unseen, unseen + change])))
+        return roc_auc_score(np.arange(160) >= 80, logits[0])
+
+    with_discriminant = found()
     monkeypatch.setattr("ihcreq.members.heads._LINEAR_SHARE", 1.0)
-    controls = tissue(1, 1)[0]
-    foci = Tiles(controls.features[:10] + 1)
-    examples = [Examples([(tiles, np.arange(len(tiles)))]) for tiles in (foci, controls)]
-    head = Heads().train(TrainingSet(*examples, Variation.fit(controls.features), ""), 0, Runtime())
-    assert [Heads().logits([head], tiles).mean() for tiles in (foci, controls)] == pytest.approx([3, -3], abs=1e-3)
+    head = Heads().train(training, 0, Runtime())
+    means = Tiles(np.stack([foci.features.mean(0), training.variation.scaling.mean]))
+    assert Heads().logits([head], means)[0] == pytest.approx([3, -3], abs=1e-3)
+    monkeypatch.setattr("ihcreq.members.heads._LINEAR_SHARE", 0.0)
+    monkeypatch.setattr("ihcreq.members.heads._APART", 1e-6)
+    assert with_discriminant > found() + 0.15
+
+
+def test_the_solver_is_given_an_exactly_symmetric_kernel(monkeypatch):
+    kernels, fit = [], SVC.fit
+    monkeypatch.setattr(SVC, "fit", lambda machine, kernel, y: kernels.append(kernel) or fit(machine, kernel, y))
+    fit_requester(cohort(8), QUICK)
+    assert {np.array_equal(kernel, kernel.T) for kernel in kernels} == {True}
 
 
 PLUG_IN = """

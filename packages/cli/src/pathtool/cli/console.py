@@ -85,7 +85,7 @@ def show_evaluation(metrics: "Metrics", out: Path) -> None:
         say(f"Warning: {warning}")
 
 
-def show_model(card: "TrainedCard", out: Path) -> None:
+def show_model(card: "TrainedCard", out: Path, *more: str) -> None:
     """What `train` and `adapt` end with."""
     from pathtool.evaluation.adaptation import NAMES
 
@@ -95,7 +95,9 @@ def show_model(card: "TrainedCard", out: Path) -> None:
         for name, model in card.adaptation.models.items():
             if name != "adapted":
                 typer.echo(f"  with {NAMES[name]}: {with_interval(model.auc, model.auc_ci)}")
-        typer.echo(f"  {out / 'report.html'}")
+        more = (*more, f"The comparison: {out / 'report.html'}")
+    for line in more:
+        typer.echo(line)
     for caution in card.cautions():
         say(f"Warning: {caution}")
 

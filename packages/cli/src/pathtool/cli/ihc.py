@@ -257,10 +257,9 @@ def segmenter(
 
 def _show_model(card: "IhcCard", out: Path) -> None:
     point = card.operating_point
-    show_model(card, out)
-    typer.echo(f"On those patients, at its threshold of {point.threshold:.3f}:")
-    for name, rate in (("sensitivity", point.sensitivity), ("false-positive rate", point.false_positive_rate)):
-        typer.echo(f"  {name} {with_interval(rate.value, rate.interval)}")
+    rates = {"sensitivity": point.sensitivity, "false-positive rate": point.false_positive_rate}
+    lines = (f"  {name} {with_interval(rate.value, rate.interval)}" for name, rate in rates.items())
+    show_model(card, out, f"On those patients, at its threshold of {point.threshold:.3f}:", *lines)
     if point.sensitivity.at_least < point.aim:
         say(
             f"{point.sensitivity.patients} patients with IHC prove a sensitivity of only "

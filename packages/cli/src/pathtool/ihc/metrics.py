@@ -1,6 +1,6 @@
 """An IHC evaluation's `metrics.json`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Self
@@ -19,6 +19,7 @@ from pathtool.ihc.manifest import Entry, reason_of
 from pathtool.records import Interval, Json, Record
 
 _CONTROL_TILES = 30
+_OFTEN = 0.1
 
 
 class Prediction(Record):
@@ -135,7 +136,7 @@ class Scoreboard:
         overall = bootstrap.estimate(auc, scores)
         return IhcMetrics(
             **dict(plan),
-            warnings=evidence_warnings(overall, truth, population.patients.tolist(), sites),
+            warnings=evidence_warnings(overall, truth, population.patients.tolist(), sites) + self._unassessed(),
             slides=len(self.entries),
             requested=sum(entry.requested for entry in self.entries),
             patients=len({entry.patient for entry in self.entries}),
@@ -169,6 +170,15 @@ class Scoreboard:
             reasons=self._reasons(),
             sites=sites,
         )
+
+    def _unassessed(self) -> list[str]:
+        causes = Counter(filter(None, (self.decision(entry, self.stated).reason_code for entry in self.entries)))
+        if causes.total() <= _OFTEN * len(self.entries):
+            return []
+        told = f"{causes.total()} of {len(self.entries)} slides were not assessed, and count as not ordered."
+        if causes.most_common(1)[0][0] == "unfamiliar":
+            return [f"{told} They are unlike the training slides: adapt the model to their site, or train on more."]
+        return [f"{told} predictions.csv gives the reasons."]
 
     def _case_level(self) -> Auc | None:
         cases = _grouped(self.held_out, 1)
