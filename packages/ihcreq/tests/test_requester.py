@@ -236,6 +236,15 @@ def test_a_shift_that_all_tiles_share_is_unfamiliar_though_no_tile_alone_is():
         assert (space.strangeness(partly)[:80] > 1).mean() < 0.1
 
 
+def test_slides_of_one_kind_each_allow_more_shift_than_slides_that_mix_the_same_kinds():
+    kinds, random = np.random.default_rng(0).normal(0, 3, (24, 64)), np.random.default_rng(1)
+    features = (kinds[:, np.newaxis] + random.normal(size=(24, 48, 64))).astype(np.float32)
+    uniform, mixed = (FeatureSpace.fit(list(map(Tiles, own)), 0) for own in (features, features.swapaxes(0, 1)))
+    unseen = Tiles((random.normal(0, 3, 64) + random.normal(size=(48, 64))).astype(np.float32))
+    assert (uniform.strangeness(unseen.features) > 1).mean() < 0.5
+    assert mixed.strangeness(unseen.features).min() > 1
+
+
 def test_another_sites_controls_teach_what_to_look_past():
     focus, unseen = np.random.default_rng(5).normal(0, 0.3, 64), tissue(1, 4)[0].features
     few, elsewhere = tissue(1, 2)[0].features[:12], 2 * tissue(1, 3)[0].features + 5

@@ -11,14 +11,14 @@ from ihcreq.slides import Features, Tiles, sample_features
 from mil3d import FeatureRange
 
 COMPONENTS = 25
-_RESIDUAL, _SHIFT = 1.35, 0.75
+_RESIDUAL, _SHIFT = 1.35, 0.6
 """The limits, as multiples of the residual of a kind of tissue that the axes never met.
 
 New cores of the same laboratory leave up to 1.3 times that, and another organ 1.4 times or more. Another laboratory's
-may leave less, but all in one direction: their shift is 0.75 or more, and that of varied tissue at home under 0.5.
+may leave less, but all in one direction: their shift is 0.7 or more, and that of varied tissue at home about 0.5.
 """
-_OVER_TAIL = 1.1
-"""Nor is a limit under this multiple of what 95% of other training patients stay within."""
+_OVER_RESIDUALS, _OVER_SHIFTS = 1.1, 1.25
+"""Nor is a limit under this multiple of what 95% of held-out training tiles, or slides, stay within."""
 _KINDS, _FOLDS = 16, 4
 _REGION_LIMITS = (1.1, 1.25, 1.5, 2.0, 3.0)
 _SLIDES_WITH_A_REGION = 0.02
@@ -42,13 +42,12 @@ class FeatureSpace:
         sample = sample_features(slides, seed)
         space = cls(FeatureRange.fit(sample), np.empty((0, 0), np.float32), np.inf)._with_axes_of(sample, seed)
         first, second = np.array_split(sample, 2)
-        unmet, earlier = space._unmet_residual(sample, seed), space._with_axes_of(first, seed)
-        later = earlier.residual(second), [_shift(earlier._left(s.features)) for s in slides[len(slides) // 2 :]]
-        residual, shift = (_OVER_TAIL * float(np.percentile(values, 95)) for values in later)
+        later = space._with_axes_of(first, seed).residual(second)
+        unmet, shifts = space._among_unmet_kinds(sample, slides[len(slides) // 2 :], seed)
         space = replace(
             space,
-            residual_limit=max(_RESIDUAL * unmet, residual),
-            shift_limit=max(_SHIFT * unmet, shift),
+            residual_limit=max(_RESIDUAL * unmet, _OVER_RESIDUALS * float(np.percentile(later, 95))),
+            shift_limit=max(_SHIFT * unmet, _OVER_SHIFTS * float(np.percentile(shifts, 95))),
             fewest=fewest_neighbours(slides),
         )
         limits, with_a_region = np.array(_REGION_LIMITS), np.zeros(len(_REGION_LIMITS))
@@ -71,7 +70,7 @@ class FeatureSpace:
         """
         left, extreme = self._left(features), self.range.distance(features) / max(self.range.limit, 1e-9)
         own = np.maximum(extreme, _size(left) / max(self.residual_limit, 1e-9))
-        return np.asarray(own.clip(min=_shift(left) / max(self.shift_limit, 1e-9)))
+        return np.asarray(own + (_shift(left) > self.shift_limit))
 
     def regions(self, strangeness: NDArray[np.float32], around: Neighbourhoods) -> NDArray[np.bool_]:
         """The tiles amid unfamiliar tissue. Lone unfamiliar tiles are on every slide, and mean nothing."""
@@ -85,20 +84,28 @@ class FeatureSpace:
         pca = PCA(count, svd_solver="randomized", random_state=seed).fit((rows - self.range.mean) / self.range.scale)
         return replace(self, axes=np.ascontiguousarray(pca.components_, np.float32))
 
-    def _unmet_residual(self, sample: Features, seed: int) -> float:
-        """The median, for tiles held out with their slide and with their kind: a small cohort lacks whole kinds."""
+    def _among_unmet_kinds(self, sample: Features, later: Sequence[Tiles], seed: int) -> tuple[float, list[float]]:
+        """The median residual, and each `later` slide's shift, where every tile is held out with its slide and with its
+        kind: a small cohort lacks whole kinds.
+        """
         from sklearn.cluster import KMeans
 
         components = self.components(sample)
-        count = min(_KINDS, len(np.unique(components[:, 0])))
-        kinds = KMeans(count, n_init=1, random_state=seed).fit_predict(components) % _FOLDS
-        parts, residuals = np.arange(len(sample)) * _FOLDS // len(sample), []
-        for fold in range(_FOLDS):
-            if len(known := sample[(kinds != fold) & (parts != fold)]) > 1:
-                residuals += (
-                    self._with_axes_of(known, seed).residual(sample[(kinds == fold) & (parts == fold)]).tolist()
-                )
-        return float(np.median(residuals or 0))
+        kinds = KMeans(min(_KINDS, len(np.unique(components[:, 0]))), n_init=1, random_state=seed).fit(components)
+        folds, parts = kinds.labels_ % _FOLDS, np.arange(len(sample)) * _FOLDS // len(sample)
+
+        def without(fold: int, allowed: NDArray[np.bool_]) -> "FeatureSpace":
+            known = sample[(folds != fold) & allowed]
+            return self._with_axes_of(known, seed) if len(known) > 1 else self
+
+        residuals = [without(n, parts != n).residual(sample[(folds == n) & (parts == n)]) for n in range(_FOLDS)]
+        earlier, shifts = [without(n, parts < _FOLDS / 2) for n in range(_FOLDS)], []
+        for tiles in later:
+            own, left = kinds.predict(self.components(tiles.features)) % _FOLDS, np.empty_like(tiles.features, "f4")
+            for fold, space in enumerate(earlier):
+                left[own == fold] = space._left(tiles.features[own == fold])
+            shifts.append(_shift(left))
+        return float(np.median(np.concatenate(residuals).tolist() or 0)), shifts
 
     def _left(self, features: Features) -> NDArray[np.float32]:
         return np.asarray((features - self.range.mean) / self.range.scale - self.components(features) @ self.axes)
