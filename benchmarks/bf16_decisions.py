@@ -11,7 +11,7 @@ from workspace import workspace
 
 with workspace(__doc__, patches="the folders of real patches that gleason_slides.py takes") as (folder, given):
     for half, (name, slides) in enumerate({"train": 30, "test": 60}.items()):
-        write_cohort(given.patches, folder / name, half, slides, shuffled=False)
+        write_cohort(given.patches, folder / name, half, slides)
     train(folder / "train/with.csv", folder / "model", compute=Compute("cpu", "fp32", folder / "fp32"), overwrite=True)
     scores, decisions = [], []
     for precision in ("fp32", "bf16"):

@@ -31,7 +31,7 @@ def compare(folder, job, truth, score):
 with workspace(__doc__, patches="the folders of real patches that ihc_accuracy.py takes") as (folder, given):
     if not (folder / "labels.csv").exists():
         for half, (name, slides) in enumerate({"train": 80, "test": 60}.items()):
-            write_cohort(given.patches, folder / name, half, slides, shuffled=False)
+            write_cohort(given.patches, folder / name, half, slides)
         COHORT.write(folder)
     for precision in ("fp32", "int8"):
         compute = Compute("cpu", precision, folder / "cache")

@@ -30,7 +30,7 @@ def with_stroke(rgb, middle_px, random):
 with workspace(__doc__, patches="a folder of Benign, Gleason3 and Gleason5 patches") as (folder, given):
     compute, random = pathtool.Compute(cache=folder / "cache"), np.random.default_rng(0)
     for half, name in enumerate(("train", "clean")):
-        write_cohort(given.patches, folder / name, half, SLIDES, shuffled=True)
+        write_cohort(given.patches, folder / name, half, SLIDES)
     model = pathtool.train_ihc(folder / "train/with.csv", folder / "model", compute=compute, overwrite=True)
     (folder / "inked").mkdir(exist_ok=True)
     for path in sorted(folder.glob("clean/*.tiff")):
