@@ -28,7 +28,7 @@ def decide(
     advice = why.advice if why else "Check the tissue type, the stain and the pixel size."
     if (share := assessment.unfamiliar_share) > MOST_UNFAMILIAR:
         far = f"the slide is far from the training data ({share:.0%} of its tiles)."
-        return not_assessed("unfamiliar", f"{far} {advice}")
+        return not_assessed("unfamiliar", f"{far} {advice} If all is as usual here, adapt the model to this site.")
     if assessment.score >= threshold:
         return Decision("request", assessment.score)
     # A focus that was seen stands, however much else was not. That none was seen does not.
