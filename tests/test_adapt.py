@@ -52,6 +52,12 @@ def test_an_adapted_model_assesses_what_the_old_one_refused(pathtool, first, tmp
 def test_too_few_local_positives_promise_nothing(first, tmp_path):
     card = api.adapt_ihc(site(tmp_path / "local", 16, 2, True, one_in=4), first, tmp_path / "new").card
     assert "promises no sensitivity" in card.why_not_automatic()
+    at_chance = card.but(training=card.training.but(held_out_auc_ci=(0.4, 1))).why_not_automatic()
+    assert ("chance" in at_chance, "promises no sensitivity" in at_chance) == (True, True)
+
+
+def test_a_model_that_orders_every_training_request_may_be_automatic(first, tmp_path):
+    assert api.adapt_ihc(None, first, tmp_path / "new", sensitivity=1).card.why_not_automatic() is None
 
 
 def test_the_threshold_moves_without_slides(pathtool, first, tmp_path):

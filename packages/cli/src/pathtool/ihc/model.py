@@ -50,15 +50,18 @@ class IhcCard(TrainedCard):
 
     def why_not_automatic(self) -> str | None:
         """Why its orders may not go without a person, whatever the site."""
-        if not (point := self.operating_point).promised:
-            return (
-                f"This model promises no sensitivity: it learned from only {point.sensitivity.patients} patients "
-                f"who needed IHC, too few to set a threshold for {point.aim:g}."
-            )
-        return self.training.caution()
+        return " ".join(filter(None, [self.training.caution(), *self._unpromised()])) or None
 
     def cautions(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [self.why_not_automatic(), *super().cautions()])))
+        return self._unpromised() + super().cautions()
+
+    def _unpromised(self) -> list[str]:
+        if not self.adaptation or (point := self.operating_point).promised:
+            return []
+        return [
+            f"This model promises no sensitivity: it was adapted with only {point.sensitivity.patients} patients "
+            f"who needed IHC, too few to set a threshold for {point.aim:g}."
+        ]
 
 
 class IhcModel(LoadedModel[IhcCard]):
