@@ -119,10 +119,13 @@ def adapted(cohorts):
     for make, (there, here) in product((cohorts.small, cohorts.large), ("AB", "BA")):
         old = fit_requester([*make(there, 0, 60), *make(there, 1, 60)], SETTINGS)[0]
         local = [list(make(here, half, 100)) for half in (0, 1)]
+        whole = [fit_requester(slides, SETTINGS)[0] for slides in local]
         fixed = [
-            {name: [model.assess(slide.tiles).score for slide in local[1 - half]] for name, model in models.items()}
+            {
+                name: [model.assess(slide.tiles).score for slide in local[1 - half]]
+                for name, model in (("old", old), ("all local", whole[half]))
+            }
             for half in (0, 1)
-            for models in [{"old": old, "all local": fit_requester(local[half], SETTINGS)[0]}]
         ]
         for requested, way in (*product([20], DRAWS), (10, "the first"), (30, "the first")):
             tested, scores, decisions = [], defaultdict(list), []

@@ -37,7 +37,7 @@ def first(tmp_path_factory):
 def test_an_adapted_model_assesses_what_the_old_one_refused(pathtool, first, tmp_path):
     local, later = site(tmp_path / "local", 20, 2, True), site(tmp_path / "later", 12, 3, True, one_in=4)
     ran = pathtool("ihc", "adapt", local, "--model", first, "--out", tmp_path / "new")
-    assert (ran.status, ran.out.count("\n  with ")) == (0, 2), ran.err
+    assert (ran.status, ran.out.count("AUC on patients left out"), ran.out.count("\n  with ")) == (0, 1, 2), ran.err
     before, after = (api.evaluate_ihc(later, tmp_path / f"{m.name}-test", m) for m in (first, tmp_path / "new"))
     assert (before.not_assessed, after.not_assessed, after.auc) == (12, 0, 1)
     assert ["adapt the model" in " ".join(found.warnings) for found in (before, after)] == [True, False]
@@ -87,7 +87,7 @@ def test_a_triage_model_is_brought_into_register(pathtool, tmp_path):
 
     old = api.train_triage(slices("first", 0, False), tmp_path / "old", MILClassifier(hidden=8, attention=4))
     ran = pathtool("triage", "adapt", slices("local", 1, True), "--model", old.folder, "--out", tmp_path / "new")
-    assert (ran.status, ran.out.count("\n  with ")) == (0, 2), ran.err
+    assert (ran.status, ran.out.count("AUC on patients left out"), ran.out.count("\n  with ")) == (0, 1, 2), ran.err
     later = slices("later", 2, True)
     before, after = (api.run_triage(later, tmp_path / m, tmp_path / f"{m}-out").done for m in ("old", "new"))
     assert {result.status for result in before.values()} == {"unfamiliar"}

@@ -108,7 +108,8 @@ class FeatureSpace:
         return float(np.median(np.concatenate(residuals).tolist() or 0)), shifts
 
     def _left(self, features: Features) -> NDArray[np.float32]:
-        return np.asarray((features - self.range.mean) / self.range.scale - self.components(features) @ self.axes)
+        scores = (features - self.range.mean) / self.range.scale
+        return np.asarray(scores - scores @ self.axes.T @ self.axes)
 
 
 def _size(left: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -91,7 +91,7 @@ class Requester:
         strange, regions = strangeness > 1, self.space.regions(strangeness, around)
         share = float(strange.mean())
         if self.reference and (share > MOST_UNFAMILIAR or regions.any()):
-            rows = np.flatnonzero(regions if regions.any() and share <= MOST_UNFAMILIAR else strange)
+            rows = np.flatnonzero(strange if share > MOST_UNFAMILIAR else regions)
             why = self.reference.explain(tiles, outputs, rows[np.argsort(-strangeness[rows])], self.space.range.scale)
         return Assessment(score, score >= self.threshold, outputs, share, regions, pieces, why)
 

@@ -93,8 +93,8 @@ def find_hole(
         z, y, x = (slice(at, at + 1) if i == axis else slice(span.start, span.stop) for i, span in enumerate(spans))
         return read([channel], (z, y, x))
 
-    def share(channel: int, spans: Sequence[range], axis: int, at: int) -> float:
-        return float(np.mean(is_content(face(channel, spans, axis, at))))
+    def share(voxels: NDArray[Any]) -> float:
+        return float(np.mean(is_content(voxels)))
 
     faces, cut_voxels = list(dict.fromkeys(_faces(channels))), 0.0
     for channel, spans, axis, outwards, is_rim in faces[:: math.ceil(len(faces) / _MOST_FACES) or 1]:
@@ -102,10 +102,11 @@ def find_hole(
         inside = int(np.clip(at - outwards * _TAPER_VOXELS, 0, channels[channel].shape[axis] - 1))
         # An empty plane before the tissue is usual, and a copy that stops loses what comes after.
         may_be_sparse = outwards > 0 or channels[channel].side[axis] > 1
-        if is_rim and not _shows_tissue(face(channel, spans, axis, at)):
+        outer = face(channel, spans, axis, at)
+        if is_rim and not _shows_tissue(outer):
             continue
-        found = share(channel, spans, axis, at)
-        if may_be_sparse and least_share < found <= 0.5 and 2 * found > share(channel, spans, axis, inside):
+        found = share(outer)
+        if may_be_sparse and least_share < found <= 0.5 and 2 * found > share(face(channel, spans, axis, inside)):
             cut_voxels += found * math.prod(map(len, spans)) / len(spans[axis])
         if found > 0.5 or cut_voxels > _CHANCE_VOXELS:
             return f"channel {channel} breaks off at {'zyx'[axis]} = {at}, where a chunk is missing"
